@@ -1,12 +1,10 @@
 """`abduce serve`."""
 
-import functools
 import secrets
 import socket
 import sys
 import webbrowser
 from argparse import ArgumentParser, Namespace
-from contextlib import nullcontext
 from threading import Thread
 from types import FrameType
 
@@ -38,7 +36,8 @@ def run_serve(arguments: Namespace) -> int:
     host, token = arguments.host, secrets.token_urlsafe(24)
     listener = _listener(host, arguments.port)
     app = application(Cases(knowledge), token, host)
-    _share_fairly()
+    # NumPy gives up the interpreter at each product, and would wait 5 ms to get it back.
+    sys.setswitchinterval(0.0005)
     Thread(target=knowledge.warm_up, daemon=True).start()
     name = socket.gethostname() if host in ("0.0.0.0", "::") else host
     place = f"[{name}]" if ":" in name else name
@@ -57,16 +56,6 @@ def run_serve(arguments: Namespace) -> int:
 
     Server(settings).run([listener])
     return 0
-
-
-def _share_fairly() -> None:
-    """So that one thread's slow question does not hold up the others."""
-    # NumPy gives up the interpreter at each product, and would wait 5 ms to get it back.
-    sys.setswitchinterval(0.0005)
-    if sys.version_info < (3, 12):
-        # There a cached property has one lock for all objects, held while any is worked out.
-        unlocked = property(lambda self: nullcontext(), lambda self, lock: None)
-        setattr(functools.cached_property, "lock", unlocked)  # noqa: B010
 
 
 def _listener(host: str, port: int) -> socket.socket:

@@ -4,7 +4,6 @@ import itertools
 import math
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -13,6 +12,7 @@ from abduce.consult.case import Case, described
 from abduce.inference.beliefs import Beliefs
 from abduce.model.arrays import Floats
 from abduce.model.findings import Finding, Findings
+from abduce.support.caching import cached_property
 from abduce.support.result import Result
 
 Focus = Mapping[str, str | None]

@@ -3,7 +3,6 @@
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import cached_property
 from itertools import pairwise
 from typing import Any, NamedTuple
 
@@ -19,6 +18,7 @@ from abduce.explain.course import Course
 from abduce.explain.doubts import leading
 from abduce.explain.why import Explanation, why
 from abduce.support import files
+from abduce.support.caching import cached_property
 from abduce.support.errors import AbduceError
 from abduce.support.numbers import steady
 from abduce.support.result import Result

@@ -1,7 +1,6 @@
 """The steps before the present one. Each timeline adds to an earlier one, which `undo` keeps."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -16,6 +15,7 @@ from abduce.model.network import Network
 from abduce.model.stages import Stages, Turn
 from abduce.support import limits
 from abduce.support.budget import Budget
+from abduce.support.caching import cached_property
 from abduce.support.errors import AbduceError, ImpossibleEvidence, TooLarge
 
 

@@ -3,7 +3,6 @@
 import heapq
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from functools import cached_property
 from itertools import count
 from typing import Any, NamedTuple
 
@@ -16,6 +15,7 @@ from abduce.inference.exact.engine import ExactEngine
 from abduce.model.arrays import Floats, Ints, ratio
 from abduce.model.findings import Findings
 from abduce.model.network import Network
+from abduce.support.caching import cached_property
 from abduce.support.numbers import steady
 from abduce.support.result import Result
 

@@ -8,7 +8,7 @@ places.
 import re
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import partial
 from itertools import chain, takewhile
 from math import isfinite
 from typing import Any, NamedTuple, cast
@@ -27,6 +27,7 @@ from abduce.model.findings import Finding, Findings, in_state, is_settled
 from abduce.model.network import Network
 from abduce.model.stages import Stages
 from abduce.model.variable import Variable
+from abduce.support.caching import cached_property
 from abduce.support.errors import AbduceError
 from abduce.support.result import Result
 

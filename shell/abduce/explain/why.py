@@ -7,7 +7,6 @@ import math
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -23,6 +22,7 @@ from abduce.inference.exact.engine import ExactEngine
 from abduce.model.arrays import ratio
 from abduce.model.findings import Finding, Findings, is_settled
 from abduce.model.variable import Variable
+from abduce.support.caching import cached_property
 from abduce.support.errors import AbduceError, TooLarge
 from abduce.support.result import Result
 

@@ -3,7 +3,6 @@
 from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import cached_property
 from math import prod
 from pkgutil import resolve_name
 from typing import Any, ClassVar, NamedTuple
@@ -19,6 +18,7 @@ from abduce.model.findings import Findings, is_settled
 from abduce.model.network import Network
 from abduce.support import limits, words
 from abduce.support.budget import Unaffordable
+from abduce.support.caching import cached_property
 from abduce.support.errors import AbduceError, ImpossibleEvidence, TooLarge
 from abduce.support.result import Result
 

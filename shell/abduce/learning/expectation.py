@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from functools import cached_property, partial
+from functools import partial
 from itertools import accumulate, pairwise
 from typing import TYPE_CHECKING, NamedTuple, cast
 
@@ -30,6 +30,7 @@ from abduce.model.findings import by_name, in_state
 from abduce.model.network import Network
 from abduce.model.variable import Variable
 from abduce.support import words
+from abduce.support.caching import cached_property
 from abduce.support.errors import Diagnostic, TooLarge
 
 if TYPE_CHECKING:

@@ -4,13 +4,13 @@ import re
 import warnings
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import Any, NamedTuple, Self, cast
 
 from abduce.model.arrays import Floats
 from abduce.model.distributions import Distribution
 from abduce.model.network import Network
 from abduce.support import words
+from abduce.support.caching import cached_property
 from abduce.support.errors import Diagnostic
 from abduce.support.extras import frame_of_rows
 from abduce.support.result import Result

@@ -8,12 +8,13 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from decimal import Context, Decimal, DecimalException, Overflow, localcontext
-from functools import cached_property, reduce
+from functools import reduce
 from graphlib import TopologicalSorter
 from math import nan
 from typing import Any, Self
 
 from abduce.support import words
+from abduce.support.caching import cached_property
 from abduce.support.errors import AbduceError
 from abduce.support.numbers import spelled
 

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
-from functools import cached_property
 from typing import Any, Self, cast
 
 import numpy as np
@@ -15,6 +14,7 @@ from abduce.model.expressions import Parameters, with_new_values, within
 from abduce.model.validation import check_distribution, check_probabilities, check_variable
 from abduce.model.variable import Setup, Variable
 from abduce.support import words
+from abduce.support.caching import cached_property
 from abduce.support.errors import AbduceError, Diagnostic
 
 

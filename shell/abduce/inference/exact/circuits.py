@@ -5,7 +5,7 @@ changes. A single case on the case axis takes about seven times as long.
 """
 
 from collections.abc import Collection, Mapping, Sequence
-from functools import cached_property, lru_cache, partial
+from functools import lru_cache, partial
 from math import log, prod
 
 import numpy as np
@@ -19,6 +19,7 @@ from abduce.inference.exact.queries import Indicator, QueryPlan
 from abduce.inference.exact.slicing import SlicedContraction
 from abduce.model.arrays import Floats, Ints
 from abduce.model.network import Network
+from abduce.support.caching import cached_property
 
 Weights = Mapping[Indicator, "tuple[float, ...] | Floats"]
 """A finding's weights for a variable; logarithms, the largest 0, for a group of variables."""

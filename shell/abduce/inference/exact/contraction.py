@@ -2,7 +2,7 @@
 
 from bisect import bisect_left, insort
 from collections.abc import Callable, Collection, Sequence
-from functools import cached_property, partial, reduce
+from functools import partial, reduce
 from math import prod
 from typing import NamedTuple
 
@@ -14,6 +14,7 @@ from abduce.inference.exact.planning import CASE, Plan, Scope, kernel_work
 from abduce.inference.exact.planning import plan as make_plan
 from abduce.model.arrays import Ints
 from abduce.support.budget import DEFAULT, Budget
+from abduce.support.caching import cached_property
 from abduce.support.processes import on_one_thread
 
 

@@ -5,7 +5,7 @@ A variable's column holds its state codes, a line of weights for each case, or i
 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
-from functools import cached_property, partial
+from functools import partial
 from math import log, prod
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -25,6 +25,7 @@ from abduce.model.arrays import Bools, Floats, Ints
 from abduce.model.cases import as_weights
 from abduce.model.findings import Finding, Findings, in_state
 from abduce.model.network import Network
+from abduce.support.caching import cached_property
 
 if TYPE_CHECKING:
     from abduce.inference.gaussian.components import Mixture

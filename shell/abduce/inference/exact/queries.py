@@ -3,7 +3,7 @@
 from collections.abc import Callable, Collection, Hashable
 from contextlib import suppress
 from dataclasses import replace
-from functools import cached_property, partial
+from functools import partial
 from itertools import chain
 from math import ceil, inf, prod
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
@@ -16,6 +16,7 @@ from abduce.model.distributions.base import States
 from abduce.model.findings import Findings
 from abduce.model.network import Network
 from abduce.support.budget import DEFAULT, Budget, Cost, Unaffordable
+from abduce.support.caching import cached_property
 
 if TYPE_CHECKING:
     from abduce.inference.gaussian.components import Readings

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Collection, Sequence
 from contextlib import suppress
 from contextvars import Context
-from functools import cached_property, partial
+from functools import partial
 from math import exp, inf
 from typing import TYPE_CHECKING, NamedTuple, TypeVar
 
@@ -26,6 +26,7 @@ from abduce.inference.exact.queries import (
 from abduce.model.arrays import Bools, Floats
 from abduce.model.findings import Findings
 from abduce.support.budget import HOPELESS, Cost, Unaffordable
+from abduce.support.caching import cached_property
 from abduce.support.errors import ImpossibleEvidence
 
 if TYPE_CHECKING:

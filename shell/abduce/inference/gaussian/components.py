@@ -1,7 +1,6 @@
 """Brings real variables to the discrete engine, a connected group of them at a time."""
 
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
-from functools import cached_property
 from math import prod
 from typing import Any, NamedTuple, TypeVar
 
@@ -12,6 +11,7 @@ from abduce.model import graph
 from abduce.model.arrays import Floats, Ints
 from abduce.model.network import Network
 from abduce.support.budget import DEFAULT, Budget
+from abduce.support.caching import cached_property
 
 
 class Conditioned(NamedTuple):

@@ -1,7 +1,6 @@
 """Whether decision diagrams should answer a question in place of a contraction plan."""
 
 from collections.abc import Callable, Collection, Sequence
-from functools import cached_property
 from math import inf
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -9,6 +8,7 @@ from abduce.inference.logic.formulas import Formula, is_logic
 from abduce.model.findings import Findings
 from abduce.model.network import Network
 from abduce.support.budget import Budget, Cost
+from abduce.support.caching import cached_property
 
 if TYPE_CHECKING:
     from abduce.inference.logic.solver import Solver

@@ -7,7 +7,6 @@ becomes a stratum, with a proposal of its own.
 
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -36,6 +35,7 @@ from abduce.model.arrays import Floats
 from abduce.model.findings import Findings, likelihood
 from abduce.model.network import Network
 from abduce.support.budget import Budget
+from abduce.support.caching import cached_property
 from abduce.support.errors import ImpossibleEvidence
 
 _PILOT = 8192

@@ -8,7 +8,7 @@ from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from fractions import Fraction
-from functools import cached_property, lru_cache
+from functools import lru_cache
 from random import Random
 from typing import TYPE_CHECKING, Any
 
@@ -21,6 +21,7 @@ from abduce.model.distributions import Parameter
 from abduce.model.expressions import Expression, Parameters, with_new_values
 from abduce.model.findings import Findings
 from abduce.support import words
+from abduce.support.caching import cached_property
 from abduce.support.errors import AbduceError, ImpossibleEvidence
 from abduce.support.result import Result
 

@@ -7,7 +7,6 @@ such as `P1.Seized`. `instances.py` reads those copies.
 import re
 from collections.abc import Callable, Collection
 from contextlib import suppress
-from functools import cached_property
 from graphlib import CycleError, TopologicalSorter
 from typing import Any
 
@@ -17,6 +16,7 @@ from abduce.io.language.syntax import Node, Place, Source, Span, Statement, Time
 from abduce.io.language.terminals import quote
 from abduce.model.variable import Instance
 from abduce.support import limits, words
+from abduce.support.caching import cached_property
 from abduce.support.errors import Diagnostic, Severity
 
 MOST_STATEMENTS = 1_000_000

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Collection, Iterable, Sequence
 from decimal import Decimal
-from functools import cached_property
 from math import isnan
 from operator import attrgetter
 from typing import Any, NamedTuple, TypeVar
@@ -17,6 +16,7 @@ from abduce.model.expressions import Expression, Parameters, shown
 from abduce.model.network import Network
 from abduce.model.variable import YES_NO, Setup, Variable
 from abduce.support import limits, words
+from abduce.support.caching import cached_property
 from abduce.support.errors import AbduceError
 
 _Value = TypeVar("_Value")

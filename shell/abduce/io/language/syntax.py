@@ -3,9 +3,9 @@
 import re
 from bisect import bisect_right
 from collections.abc import Callable, Collection, Iterable, Iterator
-from functools import cached_property
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple, Protocol
 
+from abduce.support.caching import cached_property
 from abduce.support.errors import Diagnostic, InvalidFile, Severity
 
 MOST_MISTAKES = 500

@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import ClassVar, Self
 
 import numpy as np
@@ -18,6 +17,7 @@ from abduce.model.distributions.base import (
 )
 from abduce.model.expressions import Amount, Expression, Parameters
 from abduce.model.variable import Variable
+from abduce.support.caching import cached_property
 
 
 @dataclass(frozen=True, eq=False)

@@ -5,7 +5,7 @@ A gate's factors are a chain: the leak draws a level, and each parent in turn ma
 
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from functools import partial
 from typing import Any, ClassVar, Literal, Self
 
 import numpy as np
@@ -30,6 +30,7 @@ from abduce.model.distributions.fitting import Observed, distinct_lines
 from abduce.model.distributions.rule import Conditional
 from abduce.model.variable import Variable
 from abduce.model.worlds import Worlds
+from abduce.support.caching import cached_property
 
 _IDLE = -1
 """In place of a row, for a state in which a parent does not act."""

@@ -2,7 +2,6 @@
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
 from math import prod
 from typing import Any, ClassVar, Self
 
@@ -22,6 +21,7 @@ from abduce.model.distributions.base import (
     rearranged,
 )
 from abduce.model.variable import Variable
+from abduce.support.caching import cached_property
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
