@@ -1,3 +1,5 @@
+from functools import partial
+
 import numpy as np
 import pytest
 
@@ -86,12 +88,17 @@ def test_other_programs_weights_need_no_option(name):
     assert (found.table("Worn")[0], found.discrete("Worn").cases[0]) == (0.2, 25)
 
 
-@pytest.mark.parametrize("name", ["Freq", "n", "count", "No. of cases"])
-def test_a_table_of_counts_is_taken_as_one(name):
-    with pytest.warns(LearningWarning, match=f"took {name} as the weights"):
-        found = learn_parameters(storage.loads(PUMP), {name: COUNTS, **TABLE})
+@pytest.mark.parametrize("name", ["Freq", "Frequency", "n", "count", "No. of cases", "case weight"])
+@pytest.mark.parametrize("counts", [COUNTS, [0.14, 0.06, 0.1, 0.7]])
+def test_counts_and_measurements_in_a_factorial_table_must_be_told_apart(name, counts):
+    cases, network = {name: counts, **TABLE}, storage.loads(PUMP)
+    for learn in learn_structure, partial(learn_parameters, network):
+        with pytest.raises(AbduceError, match=f"(?s){name} could be how many.*--weight ''"):
+            learn(cases)
+    assert name in learn_structure(cases, weight="").variables
+    assert learn_parameters(network, cases, weight="").table("Worn")[0] == 0.5
+    found = learn_parameters(network, {name: COUNTS, **TABLE}, weight=name)
     assert found.table("Worn")[0] == pytest.approx(20.5 / 101)
-    assert name in learn_structure({name: COUNTS, **TABLE}, weight="").variables
 
 
 @pytest.mark.parametrize(("name", "repeats"), [("Pumps", 1), ("Count", 3)])

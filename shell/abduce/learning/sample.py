@@ -1,6 +1,7 @@
 """Cases in the form that learning takes, which remember where each came from."""
 
 import re
+import shlex
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
@@ -213,7 +214,10 @@ def weights_in(
 
 
 def _unannounced(columns: Mapping[str, Any], spare: list[str]) -> Weights:
-    """Counts are used if both the name and the layout say so. Either alone gets a warning."""
+    """Refuses to guess where both the name and the layout suggest counts. Either alone is noted.
+
+    A factorial experiment that measures a `Frequency` looks just like a table of counts.
+    """
     doubts, names = [], list(columns)
     for name in spare:
         is_count, is_weight = (bool(each.fullmatch(name.strip())) for each in (_COUNT, _WEIGHT))
@@ -227,10 +231,15 @@ def _unannounced(columns: Mapping[str, Any], spare: list[str]) -> Weights:
         known = values[~np.isnan(values)]
         if len(known) <= len(values) / 2 or not 0 <= known.min() <= known.max() <= _HEAVIEST:
             continue
+        if (is_count or is_weight) and (values != 1).any() and _is_table(columns, name):
+            raise AbduceError(
+                "ambiguous-counts",
+                f"{name} could be how many cases each row stands for, or something measured:"
+                " the other columns list each combination once",
+                f"give --weight {shlex.quote(name)} if it counts cases, or --weight '' if each"
+                " row is one case (in Python, weight=)",
+            )
         is_whole = bool((np.floor(known) == known).all())
-        if is_count and is_whole and len(known) == len(values) and _is_table(columns, name):
-            remedy = f"--weight {name} confirms that; if it is a variable, say --weight ''"
-            return Weights(name, values, (warning("counts", _account(name, values), remedy),))
         may_count = is_whole and known.max() > 1 and (np.diff(known) != 1).any()
         if is_count or is_weight or ((may_count or may_weigh) and _is_table(columns, name)):
             message = f"{name} looks like counts, but each row was taken as one case"
