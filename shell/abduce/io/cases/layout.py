@@ -77,9 +77,11 @@ def find_layout(
         lines[0] = "\n"
     in_apostrophes = any(re.match(r"'[^']*'(\s*$|[\t;,| ]+')", line) for line in lines[:1])
     quote = "'" if in_apostrophes else '"'
+    # One that never occurs gives a single column, and so need not be tried twice.
+    candidates = [each for each in _SEPARATORS if each in "\t," + "".join(lines)]
     readings = {
         separator: _examine(Layout(separator, quote), lines)
-        for separator in (declared[1] if declared and declared[1].isascii() else _SEPARATORS)
+        for separator in (declared[1] if declared and declared[1].isascii() else candidates)
     }
     separator = max(readings, key=lambda each: _fitness(each, readings[each], known))
     rows = readings[separator]

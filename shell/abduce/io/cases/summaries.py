@@ -104,7 +104,7 @@ def _summaries(grid: Grid, layout: Layout, joins: Positions) -> dict[int, str]:
         cells = grid.row(row)
         at = next((at for at, cell in enumerate(cells) if cell), 0)
         is_text = np.isnan(read_numbers([cell.rstrip(" %") for cell in cells if cell]))
-        return tally(at)[cells[at]] == 1 and np.flatnonzero(is_text).tolist() == [0]
+        return np.flatnonzero(is_text).tolist() == [0] and tally(at)[cells[at]] == 1
 
     is_start = grid.lines[:1].tolist() == [layout.lines_before + 1]
     found, remarks = {}, {}
