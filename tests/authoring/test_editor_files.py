@@ -9,7 +9,8 @@ import pytest
 import textx
 
 from abduce import storage
-from abduce.io.language.terminals import RESERVED, token_pattern
+from abduce.io.language.grammar import RESERVED
+from abduce.io.language.terminals import token_pattern
 
 ROOT = Path(__file__).parents[2]
 TEXTMATE = json.loads((ROOT / "editors/abduce.tmLanguage.json").read_text())

@@ -5,7 +5,8 @@ from textx import TextXSyntaxError, get_children
 
 from abduce.io.language.documents import Documents
 from abduce.io.language.formatter import format_text
-from abduce.io.language.parser import Parser, metamodel
+from abduce.io.language.grammar import metamodel
+from abduce.io.language.parser import Parser
 from abduce.io.language.reader import build
 from abduce.io.language.syntax import Node, Source, Timed, Token
 from abduce.io.language.terminals import token_pattern

@@ -7,7 +7,7 @@ from abduce import storage
 from abduce.authoring.checker import check_file, check_text
 from abduce.cli import main
 from abduce.io.language.formatter import format_text
-from abduce.io.language.terminals import OPTIONS
+from abduce.io.language.grammar import OPTIONS
 from abduce.lsp import assistance, completion, symbols
 from abduce.lsp.project import Project
 from tests.shell.talk import Talk

@@ -10,7 +10,7 @@ import pytest
 from abduce import storage
 from abduce.inference.exact.engine import ExactEngine
 from abduce.io.language.formatter import format_text
-from abduce.io.language.parser import metamodel
+from abduce.io.language.grammar import metamodel
 from abduce.io.language.reader import read
 from abduce.io.language.writer import write
 from abduce.model.distributions import Table

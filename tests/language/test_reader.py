@@ -6,7 +6,7 @@ import pytest
 
 from abduce import storage
 from abduce.io.language.documents import MOST_FILES, Documents
-from abduce.io.language.parser import metamodel
+from abduce.io.language.grammar import Statements
 from abduce.io.language.reader import build
 from abduce.io.language.syntax import MOST_MISTAKES
 from abduce.io.language.terminals import quote_text, unquote_text
@@ -128,7 +128,7 @@ def test_clean_blocks_need_no_syntax_tree():
 
 def test_statements_of_one_shape_are_parsed_once():
     text = "".join(f"variable V{n} {{ cost {n} }}\nprior V{n}: {n}%\n" for n in range(100))
-    with patch.object(metamodel(), "model_from_str", wraps=metamodel().model_from_str) as parse:
+    with patch.object(Statements, "parse", autospec=True, side_effect=Statements.parse) as parse:
         network = read(text)
     assert parse.call_count <= 3
     assert (network.variables["V37"].cost, network.table("V37")[0]) == (37, 0.37)

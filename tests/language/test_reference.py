@@ -2,7 +2,7 @@ import re
 
 from abduce.io.language import documents, labels, reader, scope, syntax
 from abduce.io.language.formatter import format_text
-from abduce.io.language.terminals import RESERVED
+from abduce.io.language.grammar import RESERVED
 from tests.examples import ROOT, check_examples
 from tests.language.texts import mistakes
 

@@ -2,7 +2,7 @@ import pytest
 
 from abduce import storage
 from abduce.io.language.documents import Documents
-from abduce.io.language.terminals import OPTIONS
+from abduce.io.language.grammar import OPTIONS
 from abduce.lsp.completion import complete
 
 DECLARED = """variable Rain

@@ -2,7 +2,7 @@
 
 from textx import LanguageDesc
 
-from abduce.io.language.parser import metamodel
+from abduce.io.language.grammar import metamodel
 
 language = LanguageDesc(
     "abduce", "*.kb", "Bayesian-network knowledge bases, for abduce", metamodel=metamodel

@@ -31,7 +31,7 @@ FAILED, INTERRUPTED, PIPE_CLOSED = 1, 130, 141
 def main(argv: Sequence[str] | None = None) -> int:
     if argv is None:
         # The process is ours. Imports leave no garbage, and nothing need be collected at the end.
-        gc.set_threshold(100_000)
+        gc.set_threshold(500_000)
         atexit.register(gc.freeze)
     for name in ("stdout", "stderr"):
         if getattr(sys, name) is None:  # Closed by the caller, as with `>&-`.

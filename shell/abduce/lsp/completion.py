@@ -6,17 +6,10 @@ from itertools import pairwise
 from typing import Literal, NamedTuple
 
 from abduce.io.language.documents import Documents
+from abduce.io.language.grammar import OPTIONS, RESERVED, STATEMENTS, terminal
 from abduce.io.language.parser import keywords_after
 from abduce.io.language.syntax import Span
-from abduce.io.language.terminals import (
-    OPTIONS,
-    RESERVED,
-    STATEMENTS,
-    quote,
-    terminal,
-    token_pattern,
-    unquote,
-)
+from abduce.io.language.terminals import quote, token_pattern, unquote
 from abduce.lsp.namespaces import Namespace, namespace_at
 from abduce.model.expressions import FUNCTIONS
 

@@ -9,7 +9,8 @@ from pathlib import Path
 
 from abduce.authoring.checker import Report, check_text
 from abduce.io.language.documents import Documents, included_path
-from abduce.io.language.terminals import terminal, unquote_text
+from abduce.io.language.grammar import terminal
+from abduce.io.language.terminals import unquote_text
 from abduce.model import graph
 from abduce.support import files
 from abduce.support.errors import AbduceError

@@ -15,8 +15,9 @@ from abduce.io.language.components import DECLARING
 from abduce.io.language.conditions import mentions
 from abduce.io.language.documents import Documents
 from abduce.io.language.expressions import names_in
+from abduce.io.language.grammar import terminal
 from abduce.io.language.syntax import Edit, Source, Span, Statement, Timed, Token, edited
-from abduce.io.language.terminals import quote, terminal, token_pattern, unquote
+from abduce.io.language.terminals import quote, token_pattern, unquote
 from abduce.lsp.namespaces import Namespace, namespaces
 from abduce.lsp.project import Project
 from abduce.model.variable import Variable

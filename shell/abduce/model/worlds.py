@@ -53,7 +53,7 @@ class Worlds:
             index += self.values[name]
         return index
 
-    def pick(self, lines: Floats, random: np.random.Generator) -> Ints:
+    def pick(self, lines: Floats, random: "np.random.Generator") -> Ints:
         """A state for each world, in proportion to its column. Never one of weight zero."""
         return locate(lines, (1 - random.random(self.count)) * lines.sum(axis=0))[0]
 

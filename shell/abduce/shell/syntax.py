@@ -4,19 +4,17 @@ import re
 from collections import deque
 from collections.abc import Iterable, Iterator, Mapping
 from decimal import Decimal
-from functools import cache
-from threading import RLock
 from typing import Any, NamedTuple
 
 from abduce.consult.record import excluding, implied_state
 from abduce.io.language import notation, numbers
-from abduce.io.language.terminals import BLANKS, quote_text, terminal, unquote
+from abduce.io.language.grammar import Mismatch, parse_command, terminal
+from abduce.io.language.terminals import quote_text, unquote
 from abduce.model.findings import Finding, Findings, likelihood, observed
 from abduce.model.network import Network
 from abduce.model.variable import Variable
 from abduce.support import words
 from abduce.support.errors import AbduceError
-from abduce.support.files import data_folder
 
 WIDEST_TOLERANCE = 0.005
 
@@ -34,9 +32,6 @@ _TIGHT_BOUND = re.compile(
     r'(?!.*\s[<>]=?\s*[0-9.])(?:[^"#]|"[^"]*+")*(?<=[^\s=])(?=[<>]=?\s*[0-9.])'
 )
 """Up to the last sign before a number, as in `X>0.9`, if no such sign stands apart."""
-
-_PARSING = RLock()
-"""textX's parsers share their rules, which keep the state of a parse."""
 
 _ESCAPE = re.compile(r'\\["\\]|\\u\{[0-9a-fA-F]{1,4}\}')
 
@@ -130,19 +125,16 @@ def read_path(typed: str) -> str:
 
 
 def parse(form: str, text: str, usage: str) -> Arguments:
-    """`form` is the tag of a rule in grammar/commands.tx."""
-    from textx import TextXSyntaxError
-
-    tag = f"@{form} "
+    """`form` is the name of a rule in grammar/commands.tx, in lower case."""
     try:
-        with _PARSING:
-            node = _metamodel().model_from_str(tag + text)
-    except TextXSyntaxError as error:
+        node = parse_command(form.capitalize(), text)
+    except Mismatch as mismatch:
         # A name may hold < or >, so that is taken for a sign only if the line needs one.
         if form == "expectation" and (bound := _TIGHT_BOUND.match(text)):
             return parse(form, f"{bound[0]} {text[bound.end() :]}", usage)
-        raise _mistake(text, error.col - 1 - len(tag), usage) from None
-    said = {key: found for key in node._tx_attrs if (found := _listed(node, key))}
+        raise _mistake(text, mismatch.args[0], usage) from None
+    # Where a rule has matched nothing, textX gives no object.
+    said = {key: found for key in getattr(node, "_tx_attrs", ()) if (found := _listed(node, key))}
     given = said.pop("given", [])
     return Arguments(
         tuple(map(_term, said.pop("terms", []))),
@@ -161,14 +153,6 @@ def parse(form: str, text: str, usage: str) -> Arguments:
 
 def misuse(message: str, usage: str) -> AbduceError:
     return AbduceError("syntax", message, f"write `{usage}`")
-
-
-@cache
-def _metamodel() -> Any:
-    from textx import metamodel_from_file
-
-    path = data_folder("grammar") / "commands.tx"
-    return metamodel_from_file(str(path), ws=BLANKS, auto_init_attributes=False, ignore_case=True)
 
 
 def _listed(node: Any, attribute: str) -> list[Any]:
@@ -206,7 +190,7 @@ def _mistake(text: str, offset: int, usage: str) -> AbduceError:
         return AbduceError("syntax", "a quote is never closed", 'end the name with "')
     if curly := re.search("[“”„‘’]", text):
         return AbduceError("syntax", f"{curly[0]} is a curly quote", 'use straight quotes: "')
-    rest = without_comment(text[max(offset, 0) :])
+    rest = without_comment(text[offset:])
     if not rest:
         return misuse("the line ends too soon", usage)
     return misuse(f"`{rest[:40]}` does not belong here", usage)

@@ -7,10 +7,11 @@ from typing import Any
 
 from abduce.io.language.expressions import spell_amount
 from abduce.io.language.formatter import inline_block, spell_block
+from abduce.io.language.grammar import RESERVED
 from abduce.io.language.numbers import spell
 from abduce.io.language.scope import Declared, Scope, spell_source
 from abduce.io.language.syntax import Option, Source, Span, Statement, Token
-from abduce.io.language.terminals import RESERVED, quote, quote_text
+from abduce.io.language.terminals import quote, quote_text
 from abduce.model.variable import YES_NO, Cuts, Setup, Variable
 from abduce.support import words
 

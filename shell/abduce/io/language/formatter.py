@@ -4,9 +4,10 @@ from collections.abc import Iterator, Sequence
 from itertools import groupby
 from typing import NamedTuple
 
+from abduce.io.language.grammar import KEYWORDS
 from abduce.io.language.parser import Parser
 from abduce.io.language.syntax import Line, Source, Span, Statement, Token
-from abduce.io.language.terminals import KEYWORDS, token_pattern
+from abduce.io.language.terminals import token_pattern
 from abduce.support import files
 from abduce.support.errors import InvalidFile
 

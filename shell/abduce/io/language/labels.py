@@ -63,7 +63,8 @@ def ambiguities(
         stars[line] = mine = sum(1 << axis for axis, label in enumerate(pattern) if label is ANY)
         # A line that overlaps this one lies inside it unless it has a star where this has none.
         if starred_so_far & ~mine:
-            for earlier in np.unique(row_of[pattern]).tolist():
+            # Without the counts, NumPy imports its masked arrays, which slows start-up.
+            for earlier in np.unique(row_of[pattern], return_counts=True)[0].tolist():
                 if earlier < line and stars.get(earlier, 0) & ~mine and differ(earlier, line):
                     yield earlier, line
                     break

@@ -4,15 +4,9 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
+from abduce.io.language.grammar import EXAMPLES, OPTIONS, RESERVED, STATEMENTS
 from abduce.io.language.syntax import Place, Source, Span
-from abduce.io.language.terminals import (
-    EXAMPLES,
-    OPTIONS,
-    RESERVED,
-    STATEMENTS,
-    quote_text,
-    token_pattern,
-)
+from abduce.io.language.terminals import quote_text, token_pattern
 from abduce.support import words
 
 _VARIABLE_OPTIONS = OPTIONS["variable"]
@@ -359,7 +353,7 @@ def _unexpected(scene: _Scene) -> _Guesses:
     if word.kind == "end" and wanted:
         word = scene.words[-1]
         message = f"{wanted} should follow `{word.text}`"
-    elif wanted and not expected & {"Break", "}", "EOF"}:
+    elif wanted and not expected & {r"[\n;#}]", "}", "EOF"} and (scene.at or scene.block):
         message = f"{wanted} should come here, not `{word.text}`"
     else:
         message = f"`{scene.text[word.start : word.end].strip()}` does not belong here"

@@ -11,9 +11,21 @@ thousand statements as quick as its few shapes.
 import re
 from bisect import bisect_left
 from collections.abc import Callable, Sequence
-from functools import cache, lru_cache
+from functools import lru_cache
 from typing import Any, Literal
 
+from abduce.io.language.grammar import (
+    BLANKS,
+    KEYWORD_OF,
+    KEYWORDS,
+    NEED_BLOCKS,
+    OPTIONS,
+    RESERVED,
+    STATEMENTS,
+    Mismatch,
+    Statements,
+    terminal,
+)
 from abduce.io.language.mistakes import report_mismatch
 from abduce.io.language.syntax import (
     Line,
@@ -27,24 +39,14 @@ from abduce.io.language.syntax import (
     Token,
     Value,
 )
-from abduce.io.language.terminals import (
-    BLANKS,
-    KEYWORD_OF,
-    KEYWORDS,
-    NEED_BLOCKS,
-    OPTIONS,
-    RESERVED,
-    STATEMENTS,
-    terminal,
-    token_pattern,
-    unquote,
-    unquote_text,
-)
-from abduce.support import files
+from abduce.io.language.terminals import token_pattern, unquote, unquote_text
 
 MOST_BRACKETS = 20
 """One inside another. textX recurses, and would soon run out of stack."""
 
+_GRAMMAR = Statements()
+_HEADS: dict[tuple[str, bool], str] = {}
+"""For each rule, with a row and without: a head under which the entries of all are parsed."""
 _TEXT = terminal("TEXT")
 # A keyword that is not reserved may be a name, in a list that runs on or in a block.
 _NEW_STATEMENT = rf"(?:{'|'.join(filter(RESERVED.__contains__, STATEMENTS))})[ \t]++[\w\"]"
@@ -102,6 +104,7 @@ class Parser:
         self.defer_blocks = defer_blocks
         self.excused: set[str] = set()
         """Names that an unreadable statement may have declared."""
+        _GRAMMAR.expect(self.text)
 
     def statements(self) -> list[Statement]:
         """Those that could be read. Syntax errors are added to the source's remarks."""
@@ -189,7 +192,7 @@ class Parser:
             return None
         try:
             statement: Statement = _head_builder(sentence, has_block)(words)
-        except _Mismatch as mismatch:
+        except Mismatch as mismatch:
             report_mismatch(self.source, piece, "", *mismatch.args)
             return None
         statement.lines, statement.options = [statement.row] if statement.row else [], []
@@ -207,8 +210,8 @@ class Parser:
             statement.damaged = True
             return
         try:
-            entry = _entry_builder(statement.sentence, sentence)(words)
-        except _Mismatch as mismatch:
+            entry = _entry_builder(statement.head, sentence)(words)
+        except Mismatch as mismatch:
             block = "prior" if statement.row else statement.keyword.replace("amend", "variable")
             report_mismatch(self.source, piece, block, *mismatch.args)
             statement.damaged = True
@@ -287,22 +290,13 @@ class Parser:
         return gap.end() if gap else at
 
 
-@cache
-def metamodel() -> Any:
-    """The textX metamodel of whole knowledge bases."""
-    from textx import metamodel_from_file
-
-    path = files.data_folder("grammar") / "kb.tx"
-    return metamodel_from_file(str(path), ws=BLANKS, auto_init_attributes=False)
-
-
 def keywords_after(words: Sequence[str], head: Sequence[str] = ()) -> list[str]:
     """Those that the grammar allows after these words, which begin a statement or else an entry."""
     typed = _BETWEEN.join([*head, "{", *words] if head else words)
     known, sentence = _sentence(typed, Span(0, len(typed)))
     try:
         _parsed("", sentence, _BETWEEN + "?")
-    except _Mismatch as mismatch:
+    except Mismatch as mismatch:
         at, expected = mismatch.args
         found = dict.fromkeys(each.removesuffix(r"\b") for each in expected if at == len(known))
         return [each for each in found if each in KEYWORDS]
@@ -329,14 +323,11 @@ def _sentence(text: str, piece: Span) -> tuple[_Words, str]:
     return words, _BETWEEN.join(stand_ins)
 
 
-class _Mismatch(Exception):
-    """The position of the word at which the grammar gave up, and what could have come there."""
-
-
 @lru_cache(maxsize=1024)
 def _head_builder(sentence: str, has_block: bool) -> _Builder:
     node, starts = _parsed("", sentence, _BETWEEN + "{}" if has_block else "")
-    return _builder(node, starts, Statement, sentence=sentence)
+    head = _HEADS.setdefault((type(node).__name__, bool(getattr(node, "row", None))), sentence)
+    return _builder(node, starts, Statement, head=head)
 
 
 @lru_cache(maxsize=4096)
@@ -347,25 +338,20 @@ def _entry_builder(head: str, sentence: str) -> _Builder:
 
 
 def _parsed(before: str, sentence: str, after: str) -> tuple[Any, list[int]]:
-    """textX's object for the statement, and where each word of the sentence starts."""
-    from textx import TextXSyntaxError
+    """textX's object for the statement, and where each word of the sentence starts.
 
+    A Mismatch has the position of the word, in place of its offset.
+    """
     spans = [word.span() for word in re.finditer("[^ ]+", " " * len(before) + sentence)]
     try:
-        model = metamodel().model_from_str(before + sentence + after)
-    except TextXSyntaxError as error:
-        expected = [_rule_name(rule) for rule in error.expected_rules]
-        raise _Mismatch(sum(end < error.col for _, end in spans), expected) from None
-    return model.statements[0], [start for start, _ in spans]
+        return _GRAMMAR.parse(before + sentence + after), [start for start, _ in spans]
+    except Mismatch as mismatch:
+        offset, expected = mismatch.args
+        raise Mismatch(sum(end <= offset for _, end in spans), expected) from None
 
 
 def _compound(text: str, start: int, end: int) -> Token:
     return Token(text[start:end], start, end, "expression")
-
-
-def _rule_name(rule: Any) -> str:
-    """Or, for a word or sign that is not a rule of its own, its text."""
-    return str(getattr(rule, "to_match", "") if rule.rule_name in ("", "sep") else rule.rule_name)
 
 
 def _builder(node: Any, starts: list[int], kind: type[Node] = Node, **fixed: object) -> _Builder:

@@ -16,10 +16,11 @@ import numpy as np
 
 from abduce.io.language.expressions import parse, spell_expression
 from abduce.io.language.formatter import spell_row
+from abduce.io.language.grammar import terminal
 from abduce.io.language.numbers import exact, number, remainder, rescaled, with_complement
 from abduce.io.language.scope import Declared, Scope, Writer, argument
 from abduce.io.language.syntax import Edit, Line, Source, Span, Statement, Token
-from abduce.io.language.terminals import DOUBTFUL_BREAK, quote, terminal, unquote_text
+from abduce.io.language.terminals import DOUBTFUL_BREAK, quote, unquote_text
 from abduce.model.arrays import Floats
 from abduce.model.distributions import (
     LARGEST_ROW_ERROR,

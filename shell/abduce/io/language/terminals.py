@@ -1,61 +1,10 @@
-"""The language's words, as the grammar files define them, and names to and from their typing.
-
-Nothing here imports textX, so that the shell and the editors can agree with it at no cost.
-"""
+"""Words: splitting a text into them, and names to and from their typing."""
 
 import re
 import unicodedata
 from functools import cache
 
-from abduce.support.files import data_folder
-
-_GRAMMAR = "".join(
-    (data_folder("grammar") / name).read_text("utf-8") for name in ("terminals.tx", "kb.tx")
-)
-_RULES: dict[str, str] = dict(re.findall(r"^(\w+):\s+((?s:.*?));$", _GRAMMAR, re.MULTILINE))
-_KEYWORD = r"/([a-z-]+)\\b/"
-
-
-def terminal(rule: str) -> str:
-    """The pattern of a rule that is a single regular expression."""
-    return _RULES[rule][1:-1]
-
-
-def _keywords(rule: str) -> list[str]:
-    """Those that the rule starts with, in one or another of its alternatives."""
-    if re.fullmatch(r"[\w\s|]+", _RULES[rule]):
-        return [word for each in re.findall(r"\w+", _RULES[rule]) for word in _keywords(each)]
-    return [KEYWORD_OF[rule]] if rule in KEYWORD_OF else []
-
-
-KEYWORD_OF = {
-    rule: found[1]
-    for rule, body in _RULES.items()
-    if (found := re.match(f"(?:keyword=)?{_KEYWORD}", body))
-}
-STATEMENTS = tuple(_keywords("Statement"))
-_STATEMENTS = {word: _RULES[rule] for rule, word in KEYWORD_OF.items() if word in STATEMENTS}
-OPTIONS = {
-    keyword: tuple(_keywords(entries[1]))
-    for keyword, body in _STATEMENTS.items()
-    if (entries := re.search(r"entries=(\w+)", body))
-}
-"""For each statement that takes a block, the keywords that may start an entry."""
-NEED_BLOCKS = tuple(each for each, body in _STATEMENTS.items() if re.search(r"\sOpen\b", body))
-EXAMPLES = {
-    comment.split()[2]: re.findall("> (.*)", comment)
-    for comment in re.findall(r"(?:^// > .*\n)+", _GRAMMAR, re.MULTILINE)
-}
-"""By keyword: how it is typed, and then how an entry of its block is."""
-KEYWORDS = frozenset(re.findall(_KEYWORD, _GRAMMAR))
-RESERVED = frozenset(terminal("Reserved").removeprefix("(?:").removesuffix(r")\b").split("|"))
-"""The keywords that cannot be bare names."""
-
-BLANKS = (
-    " \t\r\v\f\x1c\x1d\x1e\x1f\x85\xa0\u1680\u2000\u2001\u2002\u2003\u2004\u2005\u2006\u2007\u2008"
-    "\u2009\u200a\u2028\u2029\u202f\u205f\u3000\ufeff"
-)
-"""What may stand between words: all white space but a newline, and a stray byte-order mark."""
+from abduce.io.language.grammar import BLANKS, RESERVED, terminal
 
 _ESCAPE = r'\\(["\\n])|\\u\{([0-9a-fA-F]{1,4})\}'
 _WINDOWS_PATH = re.compile(

@@ -258,7 +258,7 @@ class Distribution:
         """Whether a finding with these weights is surely possible, whatever the parents are."""
         return False
 
-    def draw(self, worlds: Worlds, random: np.random.Generator) -> NDArray[Any]:
+    def draw(self, worlds: Worlds, random: "np.random.Generator") -> NDArray[Any]:
         """A state or a value for each of the worlds, in which the parents are assigned."""
         raise NotImplementedError
 
@@ -404,7 +404,7 @@ class Discrete(Distribution):
             factors.append(([worlds, *free], rows))
         return sum_product(factors, [self.variable, worlds])
 
-    def draw(self, worlds: Worlds, random: np.random.Generator) -> NDArray[Any]:
+    def draw(self, worlds: Worlds, random: "np.random.Generator") -> NDArray[Any]:
         return worlds.pick(self.chances(worlds), random)
 
     def add_gradient(self, key: Any, by_factor: Floats, total: Floats) -> None:

@@ -132,7 +132,7 @@ class Noisy(Discrete):
             not_above *= np.exp(-hazard)
         return chances
 
-    def draw(self, worlds: Worlds, random: np.random.Generator) -> Ints:
+    def draw(self, worlds: Worlds, random: "np.random.Generator") -> Ints:
         states = np.full(worlds.count, self.levels[0], np.min_scalar_type(len(self.levels) - 1))
         for state, hazard in self._hazards_in(worlds):
             states[random.standard_exponential(worlds.count) < hazard] = state

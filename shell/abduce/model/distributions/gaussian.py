@@ -142,7 +142,7 @@ class Gaussian(Distribution):
         weights = dict(zip(self.real_parents, self.weights.T.take(rows, 1), strict=True))
         return self.intercepts.take(rows), weights, self.sds.take(rows)
 
-    def draw(self, worlds: Worlds, random: np.random.Generator) -> Floats:
+    def draw(self, worlds: Worlds, random: "np.random.Generator") -> Floats:
         mean, sd = self._normal_in(worlds)
         return mean + sd * random.standard_normal(worlds.count)
 

@@ -187,7 +187,7 @@ class Rule(Conditional):
     def chances(self, worlds: Worlds) -> Floats:
         return self.rows.T.take(~self.condition.holds(worlds.values), 1)
 
-    def draw(self, worlds: Worlds, random: np.random.Generator) -> Ints:
+    def draw(self, worlds: Worlds, random: "np.random.Generator") -> Ints:
         return np.asarray(self.condition.holds(worlds.values) == self.state, np.uint8)
 
     def possible_states(self, possible: Mapping[str, States]) -> States | None:
