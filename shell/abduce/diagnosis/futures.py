@@ -4,7 +4,7 @@ Repairing a sound part changes nothing, so a case with k faulty parts has only 2
 a row, and a repair is a step from one row to another: planning then needs no more inference.
 """
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Sequence
 from itertools import pairwise
 from typing import Any
 
@@ -14,10 +14,8 @@ from numpy.typing import NDArray
 from abduce.diagnosis.plan import Job
 from abduce.inference.exact.engine import ExactEngine
 from abduce.inference.sampling.adaptive import Adaptive
-from abduce.inference.sampling.forward import Batch
-from abduce.model.arrays import Bools, Floats, Ints, ratio
-from abduce.model.distributions import Discrete, Distribution
-from abduce.model.distributions.conditions import Condition, Is
+from abduce.model.arrays import Bools, Ints
+from abduce.model.persistence import Aftermath
 from abduce.model.worlds import Worlds
 from abduce.support.errors import TooLarge
 
@@ -52,7 +50,7 @@ class Futures:
         """For each repair and case, how many rows it leads on."""
         self._made = np.arange(len(self.case)) - self.starts[self.case]
 
-        later = _Later(now, self.case)
+        later = Aftermath(now, self.case, now.random)
         reach, order = job.reach(*job.repairs), {name: at for at, name in enumerate(job.repairs)}
         for name in names:
             budget.check()
@@ -119,73 +117,3 @@ def _results(job: Job, name: str, values: NDArray[Any]) -> tuple[Sequence[str], 
     ends = [variable.measure(float(f"{each:.3g}")) for each in bounds]
     between = (f"{low} to {high}" for low, high in pairwise(ends))
     return [f"under {ends[0]}", *between, f"over {ends[-1]}"], np.searchsorted(bounds, values)
-
-
-class _Later(Worlds):
-    """The rows, under the rules of `model/persistence.py`. A case's rows share their luck.
-
-    Each row follows from the present in one move, where a real case would take one for each repair.
-    """
-
-    def __init__(self, now: Batch, case: Ints) -> None:
-        super().__init__(now.sizes, len(case))
-        self._now, self._case = now, case
-        self._name = ""
-
-    def follow(self, distribution: Distribution) -> None:
-        """Works out a variable that has its old value so far."""
-        self._name = distribution.variable
-        distribution.persist(self)
-
-    def apart(self, distribution: Distribution) -> Iterable[Distribution]:
-        changed = np.zeros(self.count, bool)
-        for parent in distribution.parents:
-            changed |= self.values[parent] != self._now.values[parent][self._case]
-        self.values[self._name][changed] = distribution.draw(self, self._now.random)[changed]
-        return ()
-
-    def same_noise(self, gaussian: Distribution) -> Iterable[Distribution]:
-        """A reading that is taken again has noise of its own."""
-        return self.apart(gaussian)
-
-    def least_change(self, distribution: Discrete) -> Iterable[Distribution]:
-        now, name = self._now, self._name
-        shape = self.sizes[name], -1
-        old = np.broadcast_to(distribution.chances(now).reshape(shape), (shape[0], now.count))
-        old, new = old[:, self._case], distribution.chances(self)
-        stay, where = 1 - now.random.random((2, now.count))[:, self._case]
-        gain = np.maximum(new - old, 0).cumsum(axis=0)
-        leaves = (stay * self.entries(old, name) > self.entries(new, name)) & (gain[-1] > 0)
-        self.values[name][leaves] = (gain < where * gain[-1]).sum(axis=0)[leaves]
-        return ()
-
-    def same_draws(
-        self, levels: tuple[int, ...], causes: Sequence[tuple[str, int]], draws: Floats
-    ) -> Iterable[Distribution]:
-        return self.same_draws_if(levels, list(map(Is._make, causes)), draws)
-
-    def same_draws_if(
-        self, levels: tuple[int, ...], conditions: Sequence[Condition], draws: Floats
-    ) -> Iterable[Distribution]:
-        """Picks the first line that drew the present level, and the other draws to fit."""
-        now, name = self._now, self._name
-        level, totals = np.argsort(levels)[now.values[name]], draws[:, levels].cumsum(axis=1)
-        acting = _acting(conditions, now.values, now.count)
-        hits = acting * ratio(draws[:, levels], totals)[:, level]
-        reached = 1 - np.cumprod(1 - hits, axis=0)
-        first = (reached < (1 - now.random.random(now.count)) * reached[-1]).sum(axis=0)
-        lines = np.arange(len(draws))[:, None]
-        ceiling = np.where(acting, level - (lines < first), len(levels) - 1).clip(0)
-        points = now.random.random(ceiling.shape) * np.take_along_axis(totals, ceiling, 1)
-        drawn = np.zeros(ceiling.shape, now.values[name].dtype)
-        for total in totals.T[:-1]:
-            drawn += points >= total[:, None]
-        drawn[first, np.arange(now.count)] = level
-        highest = (drawn[:, self._case] * _acting(conditions, self.values, self.count)).max(axis=0)
-        self.assign(name, np.take(levels, highest))
-        return ()
-
-
-def _acting(conditions: Sequence[Condition], values: Mapping[str, Ints], count: int) -> Bools:
-    """A line for each condition, and last for the leak."""
-    return np.array([*(each.holds(values) for each in conditions), np.ones(count, bool)])

@@ -1,15 +1,18 @@
 """How a variable's states at several stages hang together: nothing changes without a reason.
 
-Each distribution picks its rule, in `persist`. A rule gives plain distributions for the copies.
+Each kind of distribution names its rule, in `persistence`. A `Run` writes a rule out as plain
+distributions, for inference. An `Aftermath` applies it to simulated cases, which also serves where
+those distributions would be too large.
 """
 
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from itertools import pairwise
+from typing import NamedTuple, cast
 
 import numpy as np
 
-from abduce.model.arrays import Floats, ratio
+from abduce.model.arrays import Bools, Floats, Ints, ratio
 from abduce.model.distributions import (
     Discrete,
     Distribution,
@@ -19,8 +22,32 @@ from abduce.model.distributions import (
     Table,
     check_table_size,
 )
-from abduce.model.distributions.conditions import Condition
+from abduce.model.distributions.conditions import Is
+from abduce.model.distributions.gate import Noisy
 from abduce.model.variable import YES_NO, Variable
+from abduce.model.worlds import Worlds, locate
+
+
+def _least_change(p: Floats, q: Floats, states: Ints) -> Floats:
+    """From chances p to chances q, a variable stays in s with chance min(1, q(s) / p(s)).
+
+    Otherwise it goes to a state that gained, in proportion to the gain.
+    """
+    own, gain = np.arange(len(p))[:, None] == states, np.maximum(q - p, 0)
+    old, new, total = p.sum(axis=0, where=own), q.sum(axis=0, where=own), gain.sum(axis=0)
+    stays = np.minimum(1, ratio(new, old, 1)) * (new > 0)
+    leaves = np.where(new > 0, ratio(np.maximum(old - new, 0), old), 1)
+    return np.where(total > 0, stays * own + leaves * ratio(gain, total), own)
+
+
+class _Line(NamedTuple):
+    """A gate's line, which acts while its cause is in `state`."""
+
+    causes: list[str]
+    """For each copy; empty where the line is known not to act."""
+    size: int
+    state: int
+    draw: Floats
 
 
 @dataclass
@@ -42,26 +69,34 @@ class Run:
     read: Collection[str] = ()
     """The real copies that have a reading: at most one of these names."""
 
+    def of(self, distribution: Distribution) -> Iterable[Distribution]:
+        """The distributions of the copies and their helpers."""
+        rule = getattr(self, distribution.persistence if self.names[1:] else "apart")
+        return cast("Iterable[Distribution]", rule(distribution))
+
     def apart(self, distribution: Distribution) -> Iterator[Distribution]:
         """With nothing shared."""
         for name, parents in zip(self.names, self.parents, strict=True):
             yield distribution.renamed({**parents, self.variable.name: name})
 
     def least_change(self, distribution: Discrete) -> Iterator[Distribution]:
-        """From a row p to a row q it stays in s with chance min(1, q(s) / p(s))."""
-        yield next(self.apart(distribution))
-        size = len(self.variable.states)
-        values = distribution.expand([self.sizes[each] for each in distribution.parents])
-        for (earlier, old), (name, new) in pairwise(zip(self.names, self.parents, strict=True)):
-            sizes = self._sizes(distribution.parents, old, new)
-            check_table_size(self.variable.name, [*sizes.values(), size, size])
-            p, q = (self._along(values, distribution.parents, each, sizes) for each in (old, new))
-            stays, gain = np.minimum(1, ratio(q, p, 1)) * (q > 0), np.maximum(q - p, 0)
-            total = gain.sum(axis=-1, keepdims=True)
-            leaves = np.where(q > 0, ratio(np.maximum(p - q, 0), p), 1) * (total > 0)
-            moves = leaves[..., None] * ratio(gain, total)[..., None, :]
-            moves += np.where(total > 0, stays, 1)[..., None] * np.eye(size)
-            yield Table.of(name, [*sizes, earlier], moves)
+        """Each copy is a table, by its parents before and after and by the copy before it."""
+        copies = cast("list[Discrete]", list(self.apart(distribution)))
+        sizes = {copy: self.sizes[name] for each in self.parents for name, copy in each.items()}
+        sizes |= dict.fromkeys(self.names, len(self.variable.states))
+        yield copies[0]
+        for old, new in pairwise(copies):
+            named = dict.fromkeys([*old.parents, *new.parents, old.variable])
+            given = [name for name in named if name not in self.known]
+            check_table_size(
+                self.variable.name, shape := [sizes[n] for n in (*given, new.variable)]
+            )
+            worlds = Worlds.every(sizes, given)
+            for name, state in self.known.items():
+                worlds.assign(name, state)
+            p, q = old.chances(worlds), new.chances(worlds)
+            moves = _least_change(p, q, worlds.values[old.variable])
+            yield Table.of(new.variable, given, moves.T.reshape(shape))
 
     def same_noise(self, gaussian: Gaussian) -> Iterator[Distribution]:
         """One standard normal, which each copy scales by its own standard deviation.
@@ -85,42 +120,57 @@ class Run:
 
         if set(self.names).isdisjoint(self.read):
             yield Gaussian.of(noise, {}, sd=1)
-        for name, parents in zip(self.names, self.parents, strict=True):
-            own = gaussian.renamed({**parents, self.variable.name: name})
-            if name in self.read:
-                yield from (own, exactly(noise, own, name, 1 / sds, -1 / sds))
+        for own in cast("Iterable[Gaussian]", self.apart(gaussian)):
+            if own.variable in self.read:
+                yield from (own, exactly(noise, own, own.variable, 1 / sds, -1 / sds))
             else:
-                yield exactly(name, own, noise, sds, np.ones(len(sds)))
+                yield exactly(own.variable, own, noise, sds, np.ones(len(sds)))
 
-    def same_draws(
-        self, levels: tuple[int, ...], causes: Sequence[tuple[str, int]], draws: Floats
+    def same_draws(self, gate: Noisy) -> Iterator[Distribution]:
+        """Each line, and last the leak, draws one state for all copies. The highest level wins.
+
+        A line that is more than a parent's state gets a hidden cause, in each form that it takes.
+        """
+        lines, seen, draws = [], set(), gate.draws[:, gate.level_of]
+        for condition, draw in zip(gate.conditions, draws, strict=False):
+            forms = [condition.renamed(each) for each in self.parents]
+            live = [form for form in dict.fromkeys(forms) if form.given(self.known) is not False]
+            if isinstance(condition, Is) and condition not in seen:
+                seen.add(condition)
+                causes = {form: cast("Is", form).variable for form in live}
+                size, state = self.sizes[condition.variable], condition.state
+            else:
+                causes, size, state = {form: self.helper(YES_NO) for form in live}, 2, 0
+                yield from (Rule.of(name, state, form) for form, name in causes.items())
+            lines.append(_Line([causes.get(form, "") for form in forms], size, state, draw))
+        yield from self._highest(gate.levels, lines, draws[-1])
+
+    def _highest(
+        self, levels: tuple[int, ...], lines: Sequence[_Line], leak: Floats
     ) -> Iterator[Distribution]:
-        """Each cause, and last the leak, draws one state for all copies. The highest level wins.
+        """A line that holds alike until its cause is repaired needs no variable for its draw.
 
-        A line that holds alike until its cause is repaired needs no variable for its draw: the
-        earlier copies take it in on top of what the later ones have. So a repair under a wide gate
-        adds one small gate. Every other line raises each copy in turn, by a draw that they share.
+        The earlier copies take it in on top of what the later ones have, so a repair under a wide
+        gate adds one small gate. Every other line raises each copy in turn, by a shared draw.
         """
         count, states = len(self.names), self.variable.states
         until: dict[int, dict[tuple[str, int], Floats]] = {count: {}}
         shared = []
-        for (parent, state), draw in zip(causes, draws, strict=False):
-            names = [each[parent] for each in self.parents]
-            acting = [name if self.known.get(name, state) == state else "" for name in names]
-            end = acting.count(names[0]) if acting[0] else 0
-            if any(acting[end:]):
-                shared.append((parent, state, draw, acting))
+        for line in lines:
+            end = line.causes.count(line.causes[0]) if line.causes[0] else 0
+            if any(line.causes[end:]):
+                shared.append(line)
             elif end:
-                until.setdefault(end, {})[names[0], state] = draw
+                until.setdefault(end, {})[line.causes[0], line.state] = line.draw
 
-        certain, lowest = np.eye(len(states)), levels[0]
+        certain = np.eye(len(states))
 
-        def gate(name: str, lines: Mapping[tuple[str, int], Floats], below: str) -> Gate:
-            rows = {**lines, **{(below, at): certain[at] for at in levels[1:] if below}}
+        def gate(name: str, own: Mapping[tuple[str, int], Floats], below: str) -> Gate:
+            rows = {**own, **{(below, at): certain[at] for at in levels[1:] if below}}
             return Gate(
                 name,
                 tuple(dict.fromkeys(parent for parent, _ in rows)),
-                rows=np.array([*rows.values(), certain[lowest] if below else draws[-1]]),
+                rows=np.array([*rows.values(), certain[levels[0]] if below else leak]),
                 causes=tuple(rows),
                 levels=levels,
                 kind="noisy-max",
@@ -134,57 +184,69 @@ class Run:
 
         rank = np.argsort(levels)
         higher = certain[np.take(levels, np.maximum.outer(rank, rank))]
-        for at, (parent, state, draw, acting) in enumerate(shared, 1):
-            outcomes = np.flatnonzero(draw + self.spares_zeros)
-            values = np.tile(certain[:, None], (self.sizes[parent], 1, len(outcomes), 1))
+        for at, (causes, size, state, draw) in enumerate(shared, 1):
+            outcomes, drawn = np.flatnonzero(draw + self.spares_zeros), []
+            values = np.tile(certain[:, None], (size, 1, len(outcomes), 1))
             values[state] = higher[:, outcomes]
-            drawn = (
-                [self.helper(tuple(states[each] for each in outcomes))] if outcomes[1:].size else []
-            )
-            yield from (Table.of(name, (), draw[outcomes]) for name in drawn)
-            raised = {(cause, below): below for cause, below in zip(acting, so_far, strict=True)}
-            owner = dict(zip(zip(acting, so_far, strict=True), self.names, strict=True))
-            for cause, below in raised:
-                if cause:
-                    name = owner[cause, below] if at == len(shared) else self.helper(states)
-                    yield Table.of(
-                        name, [cause, below, *drawn], values if drawn else values[:, :, 0]
-                    )
-                    raised[cause, below] = name
-            so_far = [raised[each] for each in zip(acting, so_far, strict=True)]
+            if len(outcomes) > 1:
+                drawn = [self.helper(tuple(states[each] for each in outcomes))]
+                yield Table.of(drawn[0], (), draw[outcomes])
+            inputs, raised = list(zip(causes, so_far, strict=True)), {}
+            for given, last_copy in dict(zip(inputs, self.names, strict=True)).items():
+                if given[0]:
+                    name = raised[given] = last_copy if at == len(shared) else self.helper(states)
+                    yield Table.of(name, [*given, *drawn], values if drawn else values[:, :, 0])
+            so_far = [raised.get(given, given[1]) for given in inputs]
         pairs = zip(self.names, so_far, strict=True)
         yield from (gate(name, {}, below) for name, below in pairs if name != below)
 
-    def same_draws_if(
-        self, levels: tuple[int, ...], conditions: Sequence[Condition], draws: Floats
-    ) -> Iterator[Distribution]:
-        """The same, with a hidden cause for each condition, in each form that it takes."""
-        causes: dict[tuple[int, Condition], str] = {}
-        parents = []
-        for names in self.parents:
-            copies = [(line, each.renamed(names)) for line, each in enumerate(conditions)]
-            for each in copies:
-                if each[1].given(self.known) is False:
-                    causes[each] = ""
-                elif each not in causes:
-                    causes[each] = self.helper(YES_NO)
-                    yield Rule.of(causes[each], 0, each[1])
-            parents.append({str(each[0]): causes[each] for each in copies})
-        run = replace(self, parents=parents, sizes=dict.fromkeys(parents[0], 2), known={"": 1})
-        yield from run.same_draws(levels, [(line, 0) for line in parents[0]], draws)
 
-    def _sizes(self, parents: Sequence[str], *copies: Mapping[str, str]) -> dict[str, int]:
-        named = {names[each]: self.sizes[each] for names in copies for each in parents}
-        return {name: size for name, size in named.items() if name not in self.known}
+class Aftermath(Worlds):
+    """Worlds that each follow in one move from one of those `now`. Those of a case share luck."""
 
-    def _along(
-        self,
-        values: Floats,
-        parents: Sequence[str],
-        names: Mapping[str, str],
-        sizes: Mapping[str, int],
-    ) -> Floats:
-        """A table's rows, with an axis for each of `sizes`."""
-        grid = dict(zip(sizes, np.indices(tuple(sizes.values()), sparse=True), strict=True))
-        rows = values[tuple(self.known.get(names[p], grid.get(names[p])) for p in parents)]
-        return np.broadcast_to(rows, (*sizes.values(), values.shape[-1]))
+    def __init__(self, now: Worlds, case: Ints, random: "np.random.Generator") -> None:
+        super().__init__(now.sizes, len(case))
+        self._now, self._case, self._random = now, case, random
+
+    def follow(self, distribution: Distribution) -> None:
+        """Works out a variable that has its old value so far, from its parents' new ones."""
+        self.assign(distribution.variable, getattr(self, distribution.persistence)(distribution))
+
+    def apart(self, distribution: Distribution) -> Floats:
+        changed = np.zeros(self.count, bool)
+        for parent in distribution.parents:
+            changed |= self.values[parent] != self._now.values[parent][self._case]
+        drawn = distribution.draw(self, self._random)
+        return np.where(changed, drawn, self.values[distribution.variable])
+
+    same_noise = apart  # A reading that is taken again has noise of its own.
+
+    def least_change(self, distribution: Discrete) -> Ints:
+        p, q = distribution.chances(self._now)[:, self._case], distribution.chances(self)
+        moves = _least_change(p, q, self.values[distribution.variable])
+        return locate(moves, self._luck()[self._case] * moves.sum(axis=0))[0]
+
+    def same_draws(self, gate: Noisy) -> Ints:
+        """Picks the first line that drew the present level, and the other draws to fit."""
+        now, totals = self._now, gate.draws.cumsum(axis=1)
+        level, acting = gate.level_of[now.values[gate.variable]], _acting(gate, now)
+        reached = 1 - np.cumprod(1 - acting * ratio(gate.draws, totals)[:, level], axis=0)
+        first = (reached < self._luck() * reached[-1]).sum(axis=0)
+        lines = np.arange(len(totals))[:, None]
+        ceiling = np.where(acting, level - (lines < first), len(gate.levels) - 1).clip(0)
+        points = self._random.random(ceiling.shape) * np.take_along_axis(totals, ceiling, 1)
+        drawn = np.zeros(ceiling.shape, now.values[gate.variable].dtype)
+        for total in totals.T[:-1]:
+            drawn += points >= total[:, None]
+        drawn[first, np.arange(now.count)] = level
+        return np.take(gate.levels, (drawn[:, self._case] * _acting(gate, self)).max(axis=0))
+
+    def _luck(self) -> Floats:
+        """For each case, a number above 0 and up to 1."""
+        return 1 - self._random.random(self._now.count)
+
+
+def _acting(gate: Noisy, worlds: Worlds) -> Bools:
+    """A line for each of the gate's, and last for the leak."""
+    lines = [each.holds(worlds.values) for each in gate.conditions]
+    return np.array([*lines, np.ones(worlds.count, bool)])

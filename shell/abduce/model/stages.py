@@ -165,7 +165,7 @@ class Stages:
                 if each.setting and each.setting.known is not None
             }
             run = Run(original, names, parents, self.base.sizes, known, helper, spares_zeros, read)
-            yield from distribution.persist(run) if names[1:] else run.apart(distribution)
+            yield from run.of(distribution)
 
     def _take(self, turn: Turn, stage: int, when: str) -> None:
         base, named = self.base, {each.name: each for each in turn.findings}

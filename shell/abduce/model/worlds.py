@@ -5,7 +5,7 @@ Arrays of probabilities here have a line for each state and a column for each wo
 
 from collections.abc import Mapping, Sequence
 from math import prod
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -21,6 +21,15 @@ class Worlds:
         self.count = count
         self.values: dict[str, NDArray[Any]] = {}
         self._where: dict[str, dict[int, Ints]] = {}
+
+    @classmethod
+    def every(cls, sizes: Mapping[str, int], names: Sequence[str]) -> Self:
+        """One for each combination of these variables' states, in the order of `index`."""
+        shape = [sizes[name] for name in names]
+        worlds = cls(sizes, prod(shape))
+        for name, states in zip(names, np.indices(shape, sparse=True), strict=True):
+            worlds.assign(name, np.broadcast_to(states, shape).ravel())
+        return worlds
 
     def assign(self, name: str, values: NDArray[Any] | float) -> None:
         """A column, or one value for every world."""

@@ -4,12 +4,12 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from math import nan, prod
-from typing import Any, ClassVar, NamedTuple, Protocol, Self
+from typing import Any, ClassVar, Literal, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
-from abduce.model.arrays import Bools, Floats, Ints, alike, sum_product
+from abduce.model.arrays import Bools, Floats, Ints, sum_product
 from abduce.model.distributions.fitting import (
     Axes,
     Observed,
@@ -101,22 +101,7 @@ class Cumulative(NamedTuple):
     """A line for each of the parent's states, a column for each level."""
 
 
-class Persistence(Protocol):
-    """The rules by which a variable's copies at several stages can hang together."""
-
-    def apart(self, distribution: Any) -> Iterable["Distribution"]: ...
-
-    def least_change(self, distribution: Any) -> Iterable["Distribution"]: ...
-
-    def same_noise(self, gaussian: Any) -> Iterable["Distribution"]: ...
-
-    def same_draws(
-        self, levels: States, causes: Sequence[tuple[str, int]], draws: Floats
-    ) -> Iterable["Distribution"]: ...
-
-    def same_draws_if(
-        self, levels: States, conditions: Sequence[Any], draws: Floats
-    ) -> Iterable["Distribution"]: ...
+Persistence = Literal["apart", "least_change", "same_noise", "same_draws"]
 
 
 @dataclass(frozen=True, eq=False)
@@ -140,6 +125,8 @@ class Distribution:
     """Whether a row and its worth in cases make a Dirichlet distribution."""
     number_fields: ClassVar[tuple[str, ...]] = ()
     """The fields that hold the author's numbers, as JSON gives them."""
+    persistence: ClassVar[Persistence] = "apart"
+    """How it fares when a repair changes its parents: a rule of `model/persistence.py`."""
 
     @property
     def keyword(self) -> str:
@@ -180,10 +167,6 @@ class Distribution:
         parents = tuple(names.get(parent, parent) for parent in self.parents)
         return replace(self, variable=names.get(self.variable, self.variable), parents=parents)
 
-    def persist(self, run: Persistence) -> Iterable["Distribution"]:
-        """How it fares when a repair changes its parents: a rule of `model/persistence.py`."""
-        return run.apart(self)
-
     @property
     def expressions(self) -> list[Expression]:
         """Those that stand for its numbers."""
@@ -215,8 +198,7 @@ class Distribution:
         return None
 
     def reordered(self, orders: Orders) -> Self:
-        if self.has_numbers and not orders.keys().isdisjoint((self.variable, *self.parents)):
-            raise NotImplementedError
+        """With some variables' states in new orders. A kind extends this if it numbers states."""
         return self
 
     def averaged(self, beliefs: Mapping[str, Floats]) -> Self:
@@ -291,6 +273,7 @@ class Discrete(Distribution):
     uses: tuple[ParameterUse, ...] = ()
 
     has_numbers: ClassVar[bool] = True
+    persistence: ClassVar[Persistence] = "least_change"
 
     def __post_init__(self) -> None:
         self.rows.setflags(write=False)
@@ -315,8 +298,9 @@ class Discrete(Distribution):
         given = ", ".join(f"{parent} = {state}" for parent, state in pairs if state != "*")
         return given or "otherwise" * bool(self.parents)
 
-    def persist(self, run: Persistence) -> Iterable[Distribution]:
-        return run.least_change(self)
+    def reordered(self, orders: Orders) -> Self:
+        order = orders.get(self.variable)
+        return replace(self, rows=self.rows[:, list(order)], uses=()) if order else self
 
     def with_rows(self, rows: Floats) -> Self:
         return replace(self, rows=rows)
@@ -336,17 +320,13 @@ class Discrete(Distribution):
         for row, uses in uses_by_row(self.uses).items():
             stated = {use.state: use.expression for use in uses}
             if (rest := uses[0].rest) is None:
-                rows[row, list(stated)] = [self.amount(use, parameters) for use in uses]
+                rows[row, list(stated)] = [use.expression.amount(parameters) for use in uses]
             else:
                 rows[row] = completed(rows[row].tolist(), stated, rest, parameters)
         for margin, flaw in self.margins(rows):
             if margin < 0:
                 raise AbduceError("probability-range", flaw)
         return self.with_rows(rows)
-
-    def amount(self, use: ParameterUse, parameters: Parameters) -> float:
-        """The value of a use that has no `rest`. A kind refuses here what it cannot take."""
-        return use.expression.amount(parameters)
 
     def expand(self, parent_sizes: Sequence[int]) -> Floats:
         """P(variable | parents): an axis for each parent, then one for the variable.
@@ -355,10 +335,7 @@ class Discrete(Distribution):
         """
         check_table_size(self.variable, shape := [*parent_sizes, self.rows.shape[1]])
         sizes = dict(zip((*self.parents, self.variable), shape, strict=True))
-        worlds = Worlds(sizes, prod(parent_sizes))
-        for parent, column in zip(self.parents, np.indices(parent_sizes, sparse=True), strict=True):
-            worlds.assign(parent, np.broadcast_to(column, parent_sizes).ravel())
-        return self.chances(worlds).T.reshape(shape)
+        return self.chances(Worlds.every(sizes, self.parents)).T.reshape(shape)
 
     @property
     def probabilities(self) -> Floats | None:
@@ -502,33 +479,6 @@ def tied(distributions: Iterable[Distribution]) -> list[list[str]]:
         key = (each.tie, each.shared) if each.tie else each.variable
         groups.setdefault(key, []).append(each.variable)
     return list(groups.values())
-
-
-def constant_along(values: Floats, parents: Sequence[str]) -> list[str]:
-    """The parents, one for each leading axis, with which the values do not change."""
-    idle = []
-    for axis, parent in enumerate(parents):
-        # One pair of numbers clears nearly every link, and saves a pass over the table.
-        far = values.item(*(-(each == axis) for each in range(values.ndim)))
-        near = abs(far - values.item(0)) <= 1e-9 * abs(far)
-        if near and alike(values, values.take([0], axis)).all():
-            idle.append(parent)
-    return idle
-
-
-def rearranged(row_of: Ints, parents: Sequence[str], orders: Orders) -> Ints:
-    """An array with an axis for each parent, with their states in new orders."""
-    for axis, parent in enumerate(parents):
-        row_of = np.take(row_of, orders[parent], axis) if parent in orders else row_of
-    return row_of
-
-
-def covered(row_of: Ints, row: int, parents: Sequence[str], variables: Variables) -> list[str]:
-    """Each parent's state in a row. `*` is whatever earlier rows leave."""
-    return [
-        variables[parent].states[at[0]] if len(at) and (at == at[0]).all() else "*"
-        for parent, at in zip(parents, np.argwhere(row_of == row).T, strict=True)
-    ]
 
 
 def check_table_size(variable: str, shape: Sequence[int]) -> None:

@@ -6,15 +6,9 @@ from typing import ClassVar, Self
 
 import numpy as np
 
-from abduce.model.arrays import Floats, Ints
-from abduce.model.distributions.base import (
-    Distribution,
-    Orders,
-    Sizes,
-    Variables,
-    covered,
-    rearranged,
-)
+from abduce.model.arrays import Floats
+from abduce.model.distributions.base import Distribution, Sizes, Variables
+from abduce.model.distributions.table import Tabular
 from abduce.model.expressions import Amount, Expression, Parameters
 from abduce.model.variable import Variable
 from abduce.support.caching import cached_property
@@ -37,12 +31,11 @@ class Decision(Distribution):
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
-class Utility(Distribution):
+class Utility(Tabular):
     """What each combination of its parents' states is worth. A network's utilities add up."""
 
     amounts: Sequence[float]
     """One for each line written. An `Amount` remembers its expression."""
-    row_of: Ints
     row_lines: Sequence[int] = ()
     node: Variable | None = None
     """Its label and its place in the file, while it is kept apart from the variables."""
@@ -67,17 +60,11 @@ class Utility(Distribution):
     def headings(self, variables: Variables) -> tuple[Sequence[str], Sequence[str]]:
         return self.parents, ["utility"]
 
-    def labels(self, row: int, variables: Variables) -> list[str]:
-        return covered(self.row_of, row, self.parents, variables) if self.parents else []
-
     def entries(self, row: int) -> list[str]:
         return [f"{self.amounts[row]:.12g}"]
 
     def fits(self, size: int, parent_sizes: Sizes) -> bool:
         return not size and self.row_of.shape == tuple(parent_sizes.values())
-
-    def reordered(self, orders: Orders) -> Self:
-        return replace(self, row_of=rearranged(self.row_of, self.parents, orders))
 
     @property
     def expressions(self) -> list[Expression]:

@@ -3,9 +3,10 @@
 A gate's factors are a chain: the leak draws a level, and each parent in turn may raise it.
 """
 
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import partial
+from itertools import count
 from typing import Any, ClassVar, Literal, Self
 
 import numpy as np
@@ -15,7 +16,6 @@ from abduce.model.distributions.base import (
     Cumulative,
     Cut,
     Discrete,
-    Distribution,
     Helper,
     Number,
     Orders,
@@ -25,7 +25,7 @@ from abduce.model.distributions.base import (
     Variables,
     check_table_size,
 )
-from abduce.model.distributions.conditions import Count, Is, Member, Wiring, spelled
+from abduce.model.distributions.conditions import Condition, Count, Is, Member, Wiring, spelled
 from abduce.model.distributions.fitting import Observed, distinct_lines
 from abduce.model.distributions.rule import Conditional
 from abduce.model.variable import Variable
@@ -51,6 +51,10 @@ class Noisy(Discrete):
     kind: Literal["noisy-or", "noisy-max"] = "noisy-or"
     compound: bool = False
     """Whether each cause's row already includes the leak. Only for noisy-OR."""
+    conditions: tuple[Condition, ...] = field(init=False)
+    """When each line acts."""
+
+    persistence: ClassVar[Persistence] = "same_draws"
 
     @property
     def leak_row(self) -> int:
@@ -58,15 +62,11 @@ class Noisy(Discrete):
 
     def cause(self, row: int, variables: Variables, brief: bool = False) -> str:
         """When a line acts."""
-        raise NotImplementedError
-
-    def _holding(self, codes: Mapping[str, Ints]) -> list[Bools]:
-        """For each line, whether it acts in each case."""
-        raise NotImplementedError
+        return spelled(self.conditions[row], variables)
 
     def _places_in(self, worlds: Worlds) -> Sequence[Ints | Bools]:
         """For each line, the worlds in which it acts."""
-        return self._holding(worlds.values)
+        return [each.holds(worlds.values) for each in self.conditions]
 
     @cached_property
     def draws(self) -> Floats:
@@ -110,14 +110,42 @@ class Noisy(Discrete):
         return [by_state[at] for at in self.levels[1:]]
 
     def caption(self, row: int, variables: Variables) -> str:
-        if row == self.leak_row:
-            return "leak"
-        return self.cause(row, variables)
+        return "leak" if row == self.leak_row else self.cause(row, variables)
+
+    def reordered(self, orders: Orders) -> Self:
+        order = orders.get(self.variable, range(len(self.levels)))
+        return replace(super().reordered(orders), levels=tuple(map(order.index, self.levels)))
 
     def always_allows(self, weights: Sequence[float]) -> bool:
         """If the leak can draw an allowed level that no cause is bound to exceed."""
         allowed = np.take(weights, self.levels) * self.draws[-1]
         return bool((allowed * self.draws.cumsum(axis=1).min(axis=0)).any())
+
+    def _chain(
+        self,
+        links: Sequence[tuple[Member, list[int]]],
+        state: int | None,
+        helper: Callable[[int], Helper],
+    ) -> list[Part]:
+        """The leak's part, and one for each member, which comes with the row of each state."""
+        if not links:
+            return [Part((self.variable,), (self.leak_row, 0, self.level_of))]
+        if state == self.levels[0]:
+            # No line draws anything, so nothing is carried between them.
+            apart = (Part((member,), (rows, 0, 0)) for member, rows in links)
+            return [Part((), (self.leak_row, 0, 0)), *apart]
+        levels = slice(height := self._height(state))
+        parts = [Part((before := helper(height),), (self.leak_row, 0, levels))]
+        for member, rows in links[:-1]:
+            parts.append(Part((member, before, before := helper(height)), (rows, levels, levels)))
+        member, rows = links[-1]
+        if state is None:
+            return [*parts, Part((member, before, self.variable), (rows, levels, self.level_of))]
+        return [*parts, Part((member, before), (rows, levels, height - 1))]
+
+    def _height(self, state: int | None) -> int:
+        """The levels that the chain carries. No draw exceeds a known one."""
+        return len(self.levels) if state is None else self.levels.index(state) + 1
 
     def factor(self, key: Link, sizes: Sizes) -> Floats:
         rows, before, after = key
@@ -190,7 +218,8 @@ class Noisy(Discrete):
     def observe(self, codes: Mapping[str, Ints], sizes: Sizes, weights: Floats | None) -> Observed:
         """No draw is seen. For each level, this keeps the distinct sets of acting causes."""
         effect, levels = codes[self.variable], []
-        acting = np.column_stack([*self._holding(codes), np.ones(len(effect), bool)])
+        holding = (each.holds(codes) for each in self.conditions)
+        acting = np.column_stack([*holding, np.ones(len(effect), bool)])
         left = np.all([codes[name] >= 0 for name in (*self.parents, self.variable)], axis=0)
         for level, state in enumerate(self.levels):
             can_reach = self.draws[:, level] > 0
@@ -245,17 +274,14 @@ class Gate(Noisy):
 
     number_fields: ClassVar[tuple[str, ...]] = ("rows", "causes", "cases")
 
-    @property
-    def conditions(self) -> tuple[Is, ...]:
+    @cached_property
+    def conditions(self) -> tuple[Is, ...]:  # type: ignore[override]
         return tuple(map(Is._make, self.causes))
 
     def cause(self, row: int, variables: Variables, brief: bool = False) -> str:
         parent, state = self.causes[row]
         variable = variables[parent]
         return variable.phrase(state) if brief else f"{parent} = {variable.states[state]}"
-
-    def _holding(self, codes: Mapping[str, Ints]) -> list[Bools]:
-        return [codes[parent] == state for parent, state in self.causes]
 
     def _places_in(self, worlds: Worlds) -> list[Ints]:
         return [worlds.where(*cause) for cause in self.causes]
@@ -288,56 +314,28 @@ class Gate(Noisy):
         )
 
     def carried_states(self, state: int | None) -> int:
-        """No draw exceeds a known level."""
-        if not self.parents:
-            return 0
-        return len(self.levels) if state is None else self.levels.index(state) + 1
+        return self._height(state) if self.parents else 0
 
     @property
     def lowest_state(self) -> int:
         return self.levels[0]
 
     def parts(self, parents: Sequence[str], state: int | None, sizes: Sizes) -> list[Part]:
-        leak, height = len(self.causes), self.carried_states(state)
-        if not parents:
-            return [Part((self.variable,), (leak, 0, self.level_of))]
-        if height == 1 and state is not None:
-            links = [Part((each,), (self._rows_of(each, sizes[each]), 0, 0)) for each in parents]
-            return [Part((), (leak, 0, 0)), *links]
-        levels = slice(height)
-        before: tuple[str | Helper, ...] = (Helper(0, height),)
-        parts = [Part(before, (leak, 0, levels))]
-        for at, parent in enumerate(parents, 1):
-            after: tuple[str | Helper, ...] = (Helper(at, height),)
-            outcome: int | slice | Ints = levels
-            if at == len(parents):
-                after = (self.variable,) if state is None else ()
-                outcome = self.level_of if state is None else height - 1
-            link = (self._rows_of(parent, sizes[parent]), levels, outcome)
-            parts.append(Part((parent, *before, *after), link))
-            before = after
-        return parts
+        links, numbers = [(each, self._rows_of(each, sizes[each])) for each in parents], count()
+        return self._chain(links, state, lambda height: Helper(next(numbers), height))
 
     def cumulative(self, sizes: Sizes) -> Cumulative:
         at_most = self._steps[:, 0].cumsum(axis=1)
         terms = {each: at_most.take(self._rows_of(each, sizes[each]), 0) for each in self.parents}
         return Cumulative(self.levels, at_most[len(self.causes)], terms)
 
-    def persist(self, run: Persistence) -> Iterable[Distribution]:
-        return run.same_draws(self.levels, self.causes, self.draws[:, self.level_of])
-
     def renamed(self, names: Mapping[str, str]) -> Self:
         causes = tuple((names.get(parent, parent), state) for parent, state in self.causes)
         return replace(super().renamed(names), causes=causes)
 
     def reordered(self, orders: Orders) -> Self:
-        def moved(name: str, state: int) -> int:
-            return orders[name].index(state) if name in orders else state
-
-        causes = tuple((parent, moved(parent, state)) for parent, state in self.causes)
-        levels = tuple(moved(self.variable, state) for state in self.levels)
-        gate, order = replace(self, causes=causes, levels=levels), orders.get(self.variable)
-        return replace(gate, rows=self.rows[:, list(order)], uses=()) if order else gate
+        causes = tuple((p, orders[p].index(at) if p in orders else at) for p, at in self.causes)
+        return replace(super().reordered(orders), causes=causes)
 
     def averaged(self, beliefs: Mapping[str, Floats]) -> Self:
         """Those causes become part of the leak."""
@@ -385,12 +383,6 @@ class ConditionalGate(Conditional, Noisy):
 
     number_fields: ClassVar[tuple[str, ...]] = ("rows", "conditions", "cases")
 
-    def cause(self, row: int, variables: Variables, brief: bool = False) -> str:
-        return spelled(self.conditions[row], variables)
-
-    def _holding(self, codes: Mapping[str, Ints]) -> list[Bools]:
-        return [each.holds(codes) for each in self.conditions]
-
     def fits(self, size: int, parent_sizes: Sizes) -> bool:
         is_whole = self.leak_row == len(self.conditions) and sorted(self.levels) == [*range(size)]
         return is_whole and super().fits(size, parent_sizes)
@@ -405,20 +397,8 @@ class ConditionalGate(Conditional, Noisy):
             (member, [row if holds else _IDLE for holds in truth])
             for row, (member, truth) in sorted(signals, key=lambda each: wiring.turn(each[1]))
         ]
-        if state == self.levels[0]:
-            # No line draws anything, so nothing is carried between them.
-            wiring.add((), (self.leak_row, 0, 0))
-            for member, rows in links:
-                wiring.add((member,), (rows, 0, 0))
-            return wiring.parts
-        size, every = len(self.levels), slice(None)
-        before: Member = wiring.helper(size)
-        wiring.add((before,), (self.leak_row, 0, every))
-        for at, (member, rows) in enumerate(links, 1):
-            is_last = at == len(links)
-            after = self.variable if is_last else wiring.helper(size)
-            wiring.add((member, before, after), (rows, every, self.level_of if is_last else every))
-            before = after
+        for part in self._chain(links, state, wiring.helper):
+            wiring.add(*part)
         return wiring.parts
 
     def factor(self, key: Any, sizes: Sizes) -> Floats:
@@ -430,13 +410,6 @@ class ConditionalGate(Conditional, Noisy):
 
     def rows_in(self, key: Any, cut: Cut) -> Collection[int]:
         return () if isinstance(key, Count) else super().rows_in(key, cut)
-
-    def persist(self, run: Persistence) -> Iterable[Distribution]:
-        return run.same_draws_if(self.levels, self.conditions, self.draws[:, self.level_of])
-
-    def reordered(self, orders: Orders) -> Self:
-        order = orders.get(self.variable, range(len(self.levels)))
-        return replace(super().reordered(orders), levels=tuple(map(order.index, self.levels)))
 
 
 def raising(draws: Floats) -> Floats:

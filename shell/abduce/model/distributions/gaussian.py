@@ -1,7 +1,7 @@
 """A real variable that is linear in its real parents, with normal noise."""
 
 import math
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import ClassVar, Self
@@ -14,16 +14,12 @@ from abduce.model.distributions.base import (
     Discrete,
     Distribution,
     Estimator,
-    Orders,
     Persistence,
     Sizes,
     Variables,
-    constant_along,
-    covered,
-    rearranged,
 )
 from abduce.model.distributions.fitting import Axes, Training, plain
-from abduce.model.distributions.table import Table
+from abduce.model.distributions.table import Table, Tabular
 from abduce.model.worlds import Worlds
 from abduce.support import words
 from abduce.support.errors import Diagnostic
@@ -33,12 +29,10 @@ _LEAST_VARIANCE = 1e-12
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
-class Gaussian(Distribution):
+class Gaussian(Tabular):
     """For each row, normal with the mean `intercept + weights · real parents`."""
 
     real_parents: tuple[str, ...] = ()
-    row_of: Ints
-    """The row for each combination, an axis for each discrete parent."""
     intercepts: Floats
     weights: Floats
     """A line for each row, a column for each real parent."""
@@ -47,6 +41,7 @@ class Gaussian(Distribution):
     cases: Floats | None = None
 
     has_numbers: ClassVar[bool] = True
+    persistence: ClassVar[Persistence] = "same_noise"
     number_fields: ClassVar[tuple[str, ...]] = ("row_of", "intercepts", "weights", "sds", "cases")
 
     @property
@@ -62,20 +57,14 @@ class Gaussian(Distribution):
     def constant(self) -> float | None:
         return None if self.parents or self.sds.any() else float(self.intercepts[0])
 
-    def persist(self, run: Persistence) -> Iterable[Distribution]:
-        return run.same_noise(self)
-
     def renamed(self, names: Mapping[str, str]) -> Self:
         reals = tuple(names.get(parent, parent) for parent in self.real_parents)
         return replace(super().renamed(names), real_parents=reals)
 
-    def reordered(self, orders: Orders) -> Self:
-        return replace(self, row_of=rearranged(self.row_of, self.discrete_parents, orders))
-
     def idle_parents(self, sizes: Sizes) -> list[str]:
         weighed = zip(self.real_parents, self.weights.T, strict=True)
         unweighted = [parent for parent, weights in weighed if not weights.any()]
-        return constant_along(self.numbers[self.row_of], self.discrete_parents) + unweighted
+        return self._constant_along(self.numbers[self.row_of]) + unweighted
 
     @classmethod
     def of(cls, name: str, weights: Mapping[str, float], mean: float = 0, sd: float = 0) -> Self:
@@ -127,9 +116,6 @@ class Gaussian(Distribution):
 
     def headings(self, variables: Variables) -> tuple[Sequence[str], Sequence[str]]:
         return self.discrete_parents, ("mean", "sd")
-
-    def labels(self, row: int, variables: Variables) -> list[str]:
-        return covered(self.row_of, row, self.discrete_parents, variables)
 
     def entries(self, row: int) -> list[str]:
         weights = zip(self.real_parents, self.weights[row].tolist(), strict=True)

@@ -1,6 +1,6 @@
 """What the kinds with conditions share, and the plainest of them: the rule."""
 
-from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from math import prod
 from typing import Any, ClassVar, Self
@@ -119,9 +119,8 @@ class Conditional(Discrete):
         return replace(new, parents=tuple(dict.fromkeys(new.parents)), conditions=conditions)
 
     def reordered(self, orders: Orders) -> Self:
-        new = replace(self, conditions=tuple(reordered(each, orders) for each in self.conditions))
-        order = orders.get(self.variable)
-        return replace(new, rows=self.rows[:, list(order)], uses=()) if order else new
+        conditions = tuple(reordered(each, orders) for each in self.conditions)
+        return replace(super().reordered(orders), conditions=conditions)
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -131,6 +130,7 @@ class Rule(Conditional):
     The first row is for when it does, and the second for when it does not.
     """
 
+    persistence: ClassVar[Persistence] = "apart"
     number_fields: ClassVar[tuple[str, ...]] = ("rows", "conditions")
 
     @classmethod
@@ -197,9 +197,6 @@ class Rule(Conditional):
 
     def always_allows(self, weights: Sequence[float]) -> bool:
         return all(weights)
-
-    def persist(self, run: Persistence) -> Iterable[Distribution]:
-        return run.apart(self)
 
     def stated(self, variable: Variable) -> Bools:
         """Its zeros and ones are logic, and not numbers to doubt."""

@@ -1,4 +1,4 @@
-"""A conditional probability table, which is a single factor."""
+"""Rows that are picked by the parents' states, and the conditional probability table."""
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -7,27 +7,60 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from abduce.model.arrays import Floats, Ints
+from abduce.model.arrays import Floats, Ints, alike
 from abduce.model.distributions.base import (
     Cut,
     Discrete,
+    Distribution,
     Number,
     Orders,
     Sizes,
     States,
     Variables,
-    constant_along,
-    covered,
-    rearranged,
 )
 from abduce.model.variable import Variable
 from abduce.support.caching import cached_property
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
-class Table(Discrete):
+class Tabular(Distribution):
     row_of: Ints
-    """The row for each combination, an axis for each parent. `*` and `otherwise` share a row."""
+    """The row for each combination, an axis for each discrete parent. `*` and `otherwise` share."""
+
+    @property
+    def discrete_parents(self) -> tuple[str, ...]:
+        return self.parents
+
+    def labels(self, row: int, variables: Variables) -> list[str]:
+        """Each parent's state. `*` is whatever earlier rows leave."""
+        return [
+            variables[parent].states[at[0]] if len(at) and (at == at[0]).all() else "*"
+            for parent, at in zip(
+                self.discrete_parents, np.argwhere(self.row_of == row).T, strict=True
+            )
+        ]
+
+    def reordered(self, orders: Orders) -> Self:
+        row_of = self.row_of
+        for axis, parent in enumerate(self.discrete_parents):
+            row_of = np.take(row_of, orders[parent], axis) if parent in orders else row_of
+        return replace(super().reordered(orders), row_of=row_of)
+
+    def _constant_along(self, values: Floats) -> list[str]:
+        """The discrete parents, one for each leading axis, with which the values do not change."""
+        idle = []
+        for axis, parent in enumerate(self.discrete_parents):
+            # One pair of numbers clears nearly every link, and saves a pass over the table.
+            far = values.item(*(-(each == axis) for each in range(values.ndim)))
+            near = abs(far - values.item(0)) <= 1e-9 * abs(far)
+            if near and alike(values, values.take([0], axis)).all():
+                idle.append(parent)
+        return idle
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Table(Tabular, Discrete):
+    """A single factor."""
 
     has_intervals: ClassVar[bool] = True
     number_fields: ClassVar[tuple[str, ...]] = ("rows", "row_of", "cases")
@@ -54,9 +87,6 @@ class Table(Discrete):
 
     def headings(self, variables: Variables) -> tuple[Sequence[str], Sequence[str]]:
         return self.parents, variables[self.variable].states
-
-    def labels(self, row: int, variables: Variables) -> list[str]:
-        return covered(self.row_of, row, self.parents, variables)
 
     def fits(self, size: int, parent_sizes: Sizes) -> bool:
         return self.rows.shape[1:] == (size,) and self.row_of.shape == tuple(parent_sizes.values())
@@ -88,11 +118,6 @@ class Table(Discrete):
     def full_table(self) -> Floats:
         return self.values
 
-    def reordered(self, orders: Orders) -> Self:
-        moved = replace(self, row_of=rearranged(self.row_of, self.parents, orders))
-        order = orders.get(self.variable)
-        return replace(moved, rows=self.rows[:, list(order)], uses=()) if order else moved
-
     def averaged(self, beliefs: Mapping[str, Floats]) -> Self:
         values = self.values
         for axis, parent in reversed(list(enumerate(self.parents))):
@@ -101,7 +126,7 @@ class Table(Discrete):
         return self.of(self.variable, [p for p in self.parents if p not in beliefs], values)
 
     def idle_parents(self, sizes: Sizes) -> list[str]:
-        return [] if self.uses else constant_along(self.values, self.parents)
+        return [] if self.uses else self._constant_along(self.values)
 
     def number(self, row: int, state: int, variables: Mapping[str, Variable]) -> Number:
         """`P(Lights = dim | Battery = weak)`."""
