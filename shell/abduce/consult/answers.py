@@ -4,6 +4,7 @@ import itertools
 import math
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+from operator import getitem
 from typing import Any
 
 import numpy as np
@@ -34,7 +35,7 @@ class Overview(Result):
         return self.beliefs.to_frame(library)
 
     def to_json(self) -> dict[str, Any]:
-        return {**self.beliefs.to_json(), **following(self.case)}
+        return {**self.beliefs.to_json(), **_when(self.case)}
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -50,27 +51,21 @@ class Answer(Result):
         """To set beside a whole distribution; a single state is shown alone."""
         return self.case.priors(list(self.beliefs)) if None in self.focus.values() else None
 
-    @cached_property
+    @property
     def pattern(self) -> str:
         """`prior`, `causal`, `diagnostic`, `intercausal` or `mixed`."""
-        return _pattern(self.case, list(self.focus))
-
-    def pattern_of(self, name: str) -> str:
-        return _pattern(self.case, [name])
+        return self.case.pattern(self.focus)
 
     def to_json(self) -> dict[str, Any]:
         (name, state), *others = self.focus.items()
         single = {} if others or state is None else {"probability": self.beliefs[name][state]}
-        return {**self.beliefs.to_json(), "pattern": self.pattern, **single, **following(self.case)}
+        return {**self.beliefs.to_json(), "pattern": self.pattern, **single, **_when(self.case)}
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Moment(Result):
+class Moment(Answer):
     """Beliefs about a step other than the present, given all the findings."""
 
-    case: Case
-    beliefs: Beliefs
-    focus: Focus
     step: int
 
     @property
@@ -78,15 +73,13 @@ class Moment(Result):
         return "smoothing" if self.step < self.case.now else "prediction"
 
     def to_json(self) -> dict[str, Any]:
-        (name, state), *others = self.focus.items()
-        single = {} if others or state is None else {"probability": self.beliefs[name][state]}
-        return {**self.beliefs.to_json(), "pattern": self.pattern, **single, "step": self.step}
+        return {**super().to_json(), "step": self.step}
 
 
 class Posterior(Mapping[str, float], Result):
     """One variable's probabilities by state, or the `mean` and `sd` of a real variable."""
 
-    def __init__(self, answer: Answer | Moment) -> None:
+    def __init__(self, answer: Answer) -> None:
         self.answer = answer
         (self.variable,) = answer.focus
         self._numbers = answer.beliefs[self.variable]
@@ -138,9 +131,9 @@ class Chance(Result):
         is_possible = self.log_probability > -math.inf
         return max(math.exp(self.log_probability), is_possible * math.ulp(0.0))
 
-    @cached_property
+    @property
     def pattern(self) -> str:
-        return _pattern(self.case, list(self.event))
+        return self.case.pattern(self.event)
 
     def __float__(self) -> float:
         return self.probability
@@ -198,19 +191,15 @@ class Joint(Result):
         return zip(itertools.product(*states), self.array.ravel().tolist(), strict=True)
 
     def likeliest(self, count: int) -> list[tuple[tuple[str, ...], float]]:
-        flat = self.array.ravel()
         # Single precision, so that ties stay ties whatever the order of the sums.
-        best = np.argsort(-flat.astype(np.float32), kind="stable")[:count]
-        return [(self.states_at(int(at)), float(flat[at])) for at in best]
+        best = np.argsort(-self.array.ravel().astype(np.float32), kind="stable")[:count]
+        states = [self.case.base.variables[name].states for name in self.variables]
+        places = zip(*np.unravel_index(best, self.array.shape), strict=True)
+        return [(tuple(map(getitem, states, at)), float(self.array[at])) for at in places]
 
-    def states_at(self, position: int) -> tuple[str, ...]:
-        """The combination at this position in `items()`."""
-        places = zip(self.variables, np.unravel_index(position, self.array.shape), strict=True)
-        return tuple(self.case.base.variables[name].states[at] for name, at in places)
-
-    @cached_property
+    @property
     def pattern(self) -> str:
-        return _pattern(self.case, list(self.variables))
+        return self.case.pattern(self.variables)
 
     def to_json(self) -> dict[str, Any]:
         rows = [
@@ -220,28 +209,8 @@ class Joint(Result):
         return {"variables": list(self.variables), "joint": rows, "pattern": self.pattern}
 
 
-@dataclass(frozen=True)
-class Expectation(Result):
-    """An expectation that was met."""
-
-    subject: str
-    expected: float
-    actual: float
-    tolerance: float
-    exact: bool
-
-    def to_json(self) -> dict[str, Any]:
-        return {key: getattr(self, key) for key in ("expected", "actual", "tolerance", "exact")}
-
-
-def following(case: Case) -> dict[str, Any]:
+def _when(case: Case) -> dict[str, Any]:
     """For JSON: the present step, or the open decisions that are to follow the best policy."""
     if case.past:
         return {"step": case.now}
     return {"following": list(case.network.followed)} if case.network.followed else {}
-
-
-def _pattern(case: Case, targets: list[str]) -> str:
-    from abduce.explain.trails import pattern
-
-    return pattern(case.network, case.findings, targets)

@@ -4,7 +4,7 @@ from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from itertools import groupby
 from typing import TYPE_CHECKING, NamedTuple
 
-from abduce.consult.settings import setting, that_fit, values_of
+from abduce.consult.settings import setting, that_fit
 from abduce.inference.beliefs import Beliefs
 from abduce.inference.exact.engine import ExactEngine
 from abduce.io.language import notation, numbers
@@ -79,6 +79,14 @@ class Case(NamedTuple):
         return self.stages.base if self.stages else self.exact.network
 
     @property
+    def timeline(self) -> "Timeline":
+        """The past, for what makes no sense without one."""
+        if self.past is None:
+            remedy = "give a variable a `previous` parent, as in `table Wear given previous Wear`"
+            raise AbduceError("not-dynamic", "this network does not run through time", remedy)
+        return self.past
+
+    @property
     def now(self) -> int:
         return self.past.now if self.past else 0
 
@@ -92,6 +100,11 @@ class Case(NamedTuple):
         return self.past.findings if self.past else {}
 
     @property
+    def own(self) -> dict[str, Finding]:
+        """The others."""
+        return {name: each for name, each in self.findings.items() if name not in self.recalled}
+
+    @property
     def premises(self) -> Findings:
         """The findings that even the prior rests on: a repair needs the decisions before it."""
         decisions = self.base.decisions if self.stages else ()
@@ -103,15 +116,16 @@ class Case(NamedTuple):
         from abduce.consult.timeline import Span
         from abduce.inference.temporal import Stretch
 
-        own = {name: each for name, each in self.findings.items() if name not in self.recalled}
-        settings = {name: value_of(each) for name, each in self.interventions.items()}
-        entries, turns = self.entries[len(self.base.assigned) :], self.stages and self.stages.turns
-        return Span(Stretch.of(own), entries, settings, turns or ())
+        turns = self.stages.turns if self.stages else ()
+        return Span(Stretch.of(self.own), self.story, values(self.interventions), turns)
 
     def after(self, past: "Timeline", entries: Iterable[Entry] = ()) -> "Case":
         """The step that follows these, with its own entries. Parameters stay as they are set."""
-        assigned = (Entry("set", setting(*each)) for each in self.base.assigned.items())
-        return self._replace(past=past).entered([*assigned, *entries])
+        return self._replace(past=past).entered([*_settings(self.base.assigned), *entries])
+
+    def then(self, spans: Iterable["Span"], entries: Iterable[Entry] = ()) -> "Case":
+        """With these steps added to the past, in place of the present one."""
+        return self.after(self.timeline.then(spans), entries)
 
     @property
     def repairs(self) -> Findings:
@@ -126,9 +140,12 @@ class Case(NamedTuple):
     @property
     def entries(self) -> list[Entry]:
         """In an order in which they could be entered again."""
-        entries = [Entry("set", setting(*each)) for each in self.base.assigned.items()]
-        entries += [Entry("do", each) for each in self.interventions.values()]
-        waiting = {name: each for name, each in self.findings.items() if name not in self.recalled}
+        return _settings(self.base.assigned) + self.story
+
+    @property
+    def story(self) -> list[Entry]:
+        """The entries but for the parameters, which belong to no step."""
+        entries, waiting = [Entry("do", each) for each in self.interventions.values()], self.own
         if not (stages := self.stages):
             return entries + [Entry("observe", each) for each in waiting.values()]
         by_stage: list[list[Entry]] = [[] for _ in range(len(stages.turns) + 1)]
@@ -145,13 +162,13 @@ class Case(NamedTuple):
     def entered(self, entries: Iterable[Entry]) -> "Case":
         """The case that these entries make, in this order, in place of its own."""
         interventions: dict[str, Finding] = {}
-        assigned: list[Finding] = []
+        assigned: dict[str, float] = {}
         turns: list[Turn] = []
         seen: list[tuple[Finding, int]] = []
         previous = ""
         for command, finding, _ in entries:
             if command == "set":
-                assigned.append(finding)
+                assigned[finding.name] = finding.reading or 0.0
             elif command == "do":
                 interventions[finding.name] = finding
             elif command == previous == "suppose":
@@ -161,19 +178,19 @@ class Case(NamedTuple):
             if command in ("observe", "again"):
                 seen.append((finding, len(turns)))
             previous = command
-        settings = {name: value_of(each) for name, each in interventions.items()}
-        base = self.base.assigning(values_of(assigned))
+        base = self.base.assigning(assigned)
         past = self.past and self.past.on(base)
         now = past and past.present()
         network = now.network if now else base
-        network = network.intervened(settings) if settings else network
+        network = network.intervened(values(interventions)) if interventions else network
         seen[:0] = [(each, 0) for each in past.findings.values()] if past else []
         if self.base.decisions and turns:
             network = _decided(network, by_name(finding for finding, _ in seen))
         stages = Stages(network, turns, seen) if turns else None
         findings = by_name(stages.placed(*each) if stages else each[0] for each in seen)
         network = stages.network(stages.readings(findings)) if stages else network
-        exact = now if now and now.network is network else ExactEngine(network, self.exact.budget)
+        exact = now or self.exact  # It has its plans already.
+        exact = exact if exact.network is network else ExactEngine(network, exact.budget)
         if self.base.decisions and not turns:
             from abduce.inference.decisions import Following
 
@@ -182,33 +199,23 @@ class Case(NamedTuple):
 
     def carried_to(self, network: Network) -> tuple["Case", list[Finding]]:
         """The same entries on another network, and those that make no sense there."""
-        kept, lost = [], []
         fitting = that_fit(network, self.base.assigned)
-        for entry in self.entries:
-            if entry.command == "set" and entry.finding.name in fitting:
-                kept.append(entry)
-            elif entry.command == "set":
-                lost.append(entry.finding)
-        case = Case.empty(network, self.exact.budget).entered(kept)
+        lost = [setting(*each) for each in self.base.assigned.items() if each[0] not in fitting]
+        case = Case.empty(network, self.exact.budget).entered(kept := _settings(fitting))
         if self.past and self.now and not case.past:
             message = (
                 f"the network no longer runs through time, and the case is at step {self.now:,}"
             )
             raise AbduceError("not-dynamic", message, "`load` it for a new case")
         for span in self.past.spans if self.past else ():
-            assert case.past is not None
             columns = span.stretch.columns
             if not span.entries and all(_is_alike(self.base, network, name) for name in columns):
-                case = case.after(case.past.then([span]))
+                case = case.then([span])
                 continue
             for at in range(span.stretch.length):
-                assert case.past is not None
-                step = case.after(
-                    case.past, _fitting(entries_in(span, self.base, at), network, lost)
-                )
-                case = case.after(case.past.then([step.span]))
-        own = _fitting(self.entries[len(self.base.assigned) :], network, lost)
-        return case.entered([*kept, *own]), list(dict.fromkeys(lost))
+                step = case.entered(kept + _fitting(entries_in(span, self.base, at), network, lost))
+                case = case.then([step.span])
+        return case.entered(kept + _fitting(self.story, network, lost)), list(dict.fromkeys(lost))
 
     def setting(self, interventions: Findings, findings: Findings) -> "Case":
         """With other interventions, and so with an engine of its own."""
@@ -254,19 +261,21 @@ class Case(NamedTuple):
         is_new = len(self.findings) > len(self.premises)
         return self.having(self.premises).aside(targets) if is_new else None
 
+    def pattern(self, targets: Iterable[str]) -> str:
+        """The kind of reasoning that leads from the findings to these."""
+        from abduce.explain.trails import pattern
+
+        return pattern(self.network, self.findings, list(targets))
+
     def is_settled(self, name: str) -> bool:
         is_set = self.network.distributions[name].is_intervention
         return is_set or is_settled(self.findings, name)
 
     def standing_of(self, name: str) -> str:
         """How a settled variable came to be so, in a word."""
-        return (
-            "set"
-            if name in self.set_by_hand
-            else "repaired"
-            if name in self.repairs
-            else "observed"
-        )
+        if name in self.set_by_hand:
+            return "set"
+        return "repaired" if name in self.repairs else "observed"
 
     def _is_impossible(self, findings: Findings) -> bool:
         try:
@@ -306,9 +315,18 @@ def value_of(finding: Finding) -> str | float:
     return finding.reading or 0.0 if finding.state is None else finding.state
 
 
+def values(findings: Findings) -> dict[str, str | float]:
+    return {name: value_of(each) for name, each in findings.items()}
+
+
+def _settings(assigned: Mapping[str, float]) -> list[Entry]:
+    return [Entry("set", setting(*each)) for each in assigned.items()]
+
+
 def described(findings: Iterable[Finding]) -> dict[str, object]:
     """For JSON: a state, a number, or the weight of each state."""
-    return {each.name: value_of(each) if _is_plain(each) else weights_of(each) for each in findings}
+    plain = ("state", "reading")
+    return {e.name: value_of(e) if e.kind in plain else weights_of(e) for e in findings}
 
 
 def weights_of(finding: Finding) -> Mapping[str, float]:
@@ -348,7 +366,7 @@ def entries_in(span: "Span", network: Network, at: int = 0) -> Sequence[Entry]:
 
 def commands(case: Case) -> list[str]:
     """Those that would enter this case afresh."""
-    lines, waited = _commands(case.entries[: len(case.base.assigned)]), 0
+    lines, waited = _commands(_settings(case.base.assigned)), 0
     for span in case.past.spans if case.past else ():
         for own, length in _steps_in(span, case.base):
             if own and waited:
@@ -356,9 +374,7 @@ def commands(case: Case) -> list[str]:
             lines += own
             waited = length + waited * (not own)
     lines += [f"step {waited}".removesuffix(" 1")] * bool(waited)
-    return lines + _commands(
-        case.span.entries if case.past else case.entries[len(case.base.assigned) :]
-    )
+    return lines + _commands(case.story)
 
 
 def _steps_in(span: "Span", network: Network) -> Iterable[tuple[list[str], int]]:
@@ -434,10 +450,6 @@ def _restated(finding: Finding, network: Network) -> Finding:
     if finding.kind == "ruled-out":
         return ruled_out(variable, excluded(finding))
     return observed(variable, as_entered(finding))
-
-
-def _is_plain(finding: Finding) -> bool:
-    return finding.kind in ("state", "reading")
 
 
 def _minimal(

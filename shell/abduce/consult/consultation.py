@@ -14,16 +14,15 @@ from typing import TYPE_CHECKING, TypeGuard
 
 import numpy as np
 
-from abduce.consult import answers
 from abduce.consult.answers import (
     Answer,
     Chance,
-    Expectation,
     Focus,
     Joint,
     Moment,
     Overview,
     Posterior,
+    chance_of,
 )
 from abduce.consult.case import Case
 from abduce.consult.changes import Change
@@ -31,15 +30,14 @@ from abduce.consult.record import Names, Record, Said, Value, implied_state, one
 from abduce.inference import methods
 from abduce.inference.beliefs import MOMENTS, Beliefs
 from abduce.inference.exact.engine import ExactEngine
-from abduce.io.language import notation
 from abduce.model.network import Network
 from abduce.support import words
 from abduce.support.budget import DEFAULT, Budget
 from abduce.support.errors import AbduceError, TooLarge
-from abduce.support.numbers import spelled
 
 if TYPE_CHECKING:
     from abduce.consult.dialogue import Dialogue
+    from abduce.consult.expectations import Expectation, Lead
     from abduce.consult.timing import History
     from abduce.consult.troubleshooter import Troubleshooter
     from abduce.diagnosis.conflict import Conflict
@@ -82,9 +80,7 @@ class Consultation(Record):
     @property
     def method(self) -> methods.Method:
         """What computes the beliefs; `use_engine` picks it."""
-        method = self._method
-        if method.engine is not self.case.exact:
-            self._method = methods.choose(self.case.exact, method.name, method.samples, method.seed)
+        self._method = _moved(self._method, self.case.exact)
         return self._method
 
     def use_engine(self, name: str = "auto", samples: int | None = None, seed: int = 0) -> None:
@@ -122,12 +118,9 @@ class Consultation(Record):
         """One variable's posterior. `given` adds findings for this question only."""
         return Posterior(self.answer({name: None}, given=given, at=at))
 
-    def answer(self, focus: Focus, *, given: Said = (), at: int | None = None) -> Answer | Moment:
+    def answer(self, focus: Focus, *, given: Said = (), at: int | None = None) -> Answer:
         """The posteriors of several variables, each with a state to single out, or None."""
-        named = {
-            self._name(name): None if state is None else self._state(name, state, moments=True)
-            for name, state in focus.items()
-        }
+        named = dict(self._focus(*each, moments=True) for each in focus.items())
         case = self._supposing(given)
         if self._is_other(at):
             return self._moment(named, at, case)
@@ -142,7 +135,7 @@ class Consultation(Record):
     def probability(self, event: Said, *, given: Said = ()) -> Chance:
         """The probability that all of the event holds: `float(probability({"A": "yes", ...}))`."""
         with _exactly():
-            return answers.chance_of(self._supposing(given), one_each(self._observations(event)))
+            return chance_of(self._supposing(given), one_each(self._observations(event)))
 
     def joint(self, *names: Names, given: Said = ()) -> Joint:
         """The probability of each combination of these variables' states."""
@@ -174,19 +167,7 @@ class Consultation(Record):
         at: int | None = None,
     ) -> Expectation:
         """Raises unless the probability, or a real variable's `mean` or `sd`, is that close."""
-        name, key, subject = self._expected(name, state, value)
-        posterior = self.query(name, given=given, at=at)
-        subject += "" if at is None else f" at step {at:,}"
-        actual = posterior[key]
-        # The slack lets a value that lies on the boundary pass, whichever way floats round it.
-        if not abs(actual - value) <= within + 1e-12 * max(abs(value), within):
-            digits = min(15, max(6, 2 - math.floor(math.log10(within or 1e-15))))
-            verb = "is" if posterior.exact else "is estimated as"
-            raise AbduceError(
-                "expectation-failed",
-                f"{subject} {verb} {spelled(actual, digits)}, not {value:.12g} within {within:.3g}",
-            )
-        return Expectation(subject, value, actual, within, posterior.exact)
+        return self._expected(name, state, value, given, at).near(within)
 
     def expect_bound(
         self,
@@ -197,16 +178,11 @@ class Consultation(Record):
         *,
         given: Said = (),
         at: int | None = None,
-    ) -> Result:
+    ) -> Expectation:
         """Raises unless that number is surely `<`, `<=`, `>` or `>=` the value."""
-        from abduce.consult.expectations import bound
+        return self._expected(name, state, value, given, at).bounded(relation)
 
-        name, key, subject = self._expected(name, state, value)
-        beliefs = self.answer({name: None}, given=given, at=at).beliefs
-        subject += "" if at is None else f" at step {at:,}"
-        return bound(beliefs, name, key, subject, relation, value, not self.network.sizes[name])
-
-    def expect_leads(self, name: str, state: str | None = None, *, given: Said = ()) -> Result:
+    def expect_leads(self, name: str, state: str | None = None, *, given: Said = ()) -> Lead:
         """Raises unless this fault is surely first in `diagnose`, and alone there."""
         from abduce.consult.expectations import lead
         from abduce.diagnosis.faults import targets_of
@@ -349,8 +325,7 @@ class Consultation(Record):
         """How much each fault matters to this event, given the findings."""
         from abduce.diagnosis.importance import importance
 
-        state = None if state is None else self._state(name, state)
-        return importance(self.exact, self.case.findings, self._name(name), state)
+        return importance(self.exact, self.case.findings, *self._focus(name, state))
 
     def sensitivity(self, name: str, state: str | None = None) -> Sensitivity | Thresholds:
         """The numbers that this probability depends on most, or that would change this decision."""
@@ -362,17 +337,15 @@ class Consultation(Record):
 
             return thresholds(self.decide(), self._name(name))
         case = _with_roots_set(self.case)
-        state = None if state is None else self._state(name, state)
         fixed = {*case.interventions, *case.base.decisions}
-        return sensitivity(case.exact, case.findings, self._name(name), state, fixed, case.stages)
+        return sensitivity(case.exact, case.findings, *self._focus(name, state), fixed, case.stages)
 
     def formula(self, name: str, state: str | None = None) -> Formula:
         """The posterior as a function of the named parameters."""
         from abduce.inference.symbolic import formula
 
-        found = formula(
-            self._without_past("formula"), self.case.findings, *self._event(name, state)
-        )
+        engine = self._without_past("formula")
+        found = formula(engine, self.case.findings, *self._event(name, state))
         return dataclasses.replace(found, interventions=self.case.interventions)
 
     def bounds(self, name: str, state: str | None = None) -> Bounds:
@@ -396,6 +369,11 @@ class Consultation(Record):
 
         return describe(self.case.base.diagram, name)
 
+    def parameters(self) -> Result:
+        from abduce.consult.description import ParameterList
+
+        return ParameterList(self.case.base)
+
     def graph(
         self, path: StrPath | None = None, *, about: Names = (), replace: bool = False
     ) -> Result:
@@ -412,17 +390,18 @@ class Consultation(Record):
 
         return report(self.case, path, self._names(names), replace, notes)
 
-    def _expected(self, name: str, state: str | None, value: float) -> tuple[str, str, str]:
-        """The variable, its state or moment, and the words for that number."""
-        name = self._name(name)
-        is_real = self.case.base.variables[name].is_real
-        key = self._state(name, state or ("mean" if is_real else None), moments=True)
-        if not is_real and not 0 <= value <= 1:
-            raise AbduceError(
-                "out-of-range", f"{value:g} is not a probability", "write 25% or 0.25, not 25"
-            )
-        subject = f"the {key} of {name}" if is_real else f"P({notation.event(name, key)})"
-        return name, key, subject
+    def _expected(
+        self, name: str, state: str | None, value: float, given: Said, at: int | None
+    ) -> Expectation:
+        from abduce.consult.expectations import Expectation
+
+        variable = self.case.base.variable(name)
+        key = self._state(name, state or ("mean" if variable.is_real else None), moments=True)
+        if not variable.is_real and not 0 <= value <= 1:
+            message = f"{value:g} is not a probability"
+            raise AbduceError("out-of-range", message, "write 25% or 0.25, not 25")
+        beliefs = self.answer({name: None}, given=given, at=at).beliefs
+        return Expectation(beliefs, variable, key, at, value)
 
     def _subject(self, name: str, state: Named) -> tuple[str, Named]:
         states = [state] if isinstance(state, str | bool | int) else state or ()
@@ -440,8 +419,7 @@ class Consultation(Record):
         with _exactly():
             if fault := leading(case.exact, case.findings):
                 return fault
-        moves = Change(self.case.having(self.case.premises), self.case).moves()
-        if not moves:
+        if not (moves := Change(self.case.having(self.case.premises), self.case).moves()):
             self.network.require_numbers()
             message = "no belief stands out as having moved, so name one"
             raise AbduceError("syntax", message, "write `why X [= s]`")
@@ -469,10 +447,8 @@ class Consultation(Record):
         return self.exact
 
     def _posteriors(self, case: Case, targets: list[str] | None) -> Beliefs:
-        method = self.method
-        if (rooted := _with_roots_set(case)).exact is not method.engine:
-            method = methods.choose(rooted.exact, method.name, method.samples, method.seed)
-        beliefs = method.beliefs(rooted.findings, targets)
+        rooted = _with_roots_set(case)
+        beliefs = _moved(self.method, rooted.exact).beliefs(rooted.findings, targets)
         if rooted is not case:
             beliefs.log_evidence = None
         elif case.past and not case.recalled and beliefs.log_evidence is not None:
@@ -492,6 +468,9 @@ class Consultation(Record):
     def _name(self, typed: str) -> str:
         return self.case.base.variable(typed).name
 
+    def _focus(self, name: str, state: str | None, moments: bool = False) -> tuple[str, str | None]:
+        return self._name(name), None if state is None else self._state(name, state, moments)
+
     def _event(self, name: str, state: str | None) -> tuple[str, str]:
         return self._name(name), self._state(name, state)
 
@@ -507,6 +486,11 @@ class Consultation(Record):
             )
         state = implied_state(variable) if typed is None else typed
         return variable.states[variable.state_index(state)]
+
+
+def _moved(method: methods.Method, engine: ExactEngine) -> methods.Method:
+    is_there = method.engine is engine
+    return method if is_there else methods.choose(engine, method.name, method.samples, method.seed)
 
 
 @contextmanager

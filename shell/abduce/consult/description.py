@@ -77,6 +77,27 @@ class Description(Result):
         }
 
 
+@dataclass(frozen=True)
+class ParameterList(Result):
+    """Every parameter, as it stands."""
+
+    network: Network
+
+    def to_json(self) -> dict[str, Any]:
+        declared = self.network.declared.parameters
+        described = {
+            name: {
+                "value": each.value,
+                "declared": declared[name].value,
+                "expression": each.expression and str(each.expression),
+                "interval": each.interval,
+                "set": name in self.network.assigned,
+            }
+            for name, each in self.network.parameters.items()
+        }
+        return {"parameters": described}
+
+
 def instances(network: Network) -> dict[str, Instance]:
     """By name, each before those that it holds."""
     own = dict.fromkeys(each.instance for each in network.variables.values() if each.instance)

@@ -1,16 +1,20 @@
-"""Expectations that survive a change of numbers: a bound, and the lead in a diagnosis.
+"""Expectations: a number within a tolerance or a bound, and the lead in a diagnosis.
 
-An estimate meets one only if all of its range does, so that none passes by luck.
+An estimate meets a bound, or leads, only if all of its range does, so that none passes by luck.
 """
 
+import math
 import operator
 from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, field, replace
+from functools import partial
+from typing import Any, Self
 
 from abduce.diagnosis.faults import Diagnosis, rank, rounded
 from abduce.inference.beliefs import Beliefs
+from abduce.io.language import notation
 from abduce.model.network import Network
+from abduce.model.variable import Variable
 from abduce.support import words
 from abduce.support.errors import AbduceError
 from abduce.support.numbers import percent, spelled
@@ -26,20 +30,66 @@ STANDARD_ERRORS = 4
 UNSEEN = 10
 """A state may be due this many times in a sample and still not turn up, once in 20,000 runs."""
 _SHARPEN = "use an exact engine, or more `samples`"
+_failed = partial(AbduceError, "expectation-failed")
 
 
 @dataclass(frozen=True)
-class Bound(Result):
-    """A bound that holds."""
+class Expectation(Result):
+    """A probability, or a real variable's `mean` or `sd`, beside what was expected of it."""
 
-    subject: str
-    relation: str
+    beliefs: Beliefs = field(repr=False)
+    variable: Variable = field(repr=False)
+    key: str
+    at: int | None
     expected: float
-    actual: float
-    exact: bool
+    tolerance: float | None = None
+    relation: str | None = None
+    """For a bound."""
+
+    @property
+    def actual(self) -> float:
+        return self.beliefs[self.variable.name][self.key]
+
+    @property
+    def exact(self) -> bool:
+        return self.beliefs.exact
+
+    def said(self, digits: int = 6) -> str:
+        name, is_real = self.variable.name, self.variable.is_real
+        subject = f"the {self.key} of {name}" if is_real else f"P({notation.event(name, self.key)})"
+        when = "" if self.at is None else f" at step {self.at:,}"
+        verb = "is" if self.exact else "is estimated as"
+        return f"{subject}{when} {verb} {spelled(self.actual, digits)}"
 
     def to_json(self) -> dict[str, Any]:
-        return {key: getattr(self, key) for key in ("relation", "expected", "actual", "exact")}
+        keys = ("relation", "expected", "actual", "tolerance", "exact")
+        return {key: getattr(self, key) for key in keys if getattr(self, key) is not None}
+
+    def near(self, within: float) -> Self:
+        value = self.expected
+        # The slack lets a value that lies on the boundary pass, whichever way floats round it.
+        if not abs(self.actual - value) <= within + 1e-12 * max(abs(value), within):
+            digits = min(15, max(6, 2 - math.floor(math.log10(within or 1e-15))))
+            raise _failed(f"{self.said(digits)}, not {value:.12g} within {within:.3g}")
+        return replace(self, tolerance=within)
+
+    def bounded(self, relation: str) -> Self:
+        if relation not in RELATIONS:
+            raise AbduceError("syntax", f"{relation} is no comparison", "use <, <=, > or >=")
+        (phrase, compare), limit = RELATIONS[relation], self.expected
+
+        def holds(number: float) -> bool:
+            # What lies on the limit is on it, whichever way floats round it. Only certainty is 1.
+            is_on = limit != 1 and abs(number - limit) <= 1e-12 * abs(limit)
+            return bool(compare(limit if is_on else number, limit))
+
+        if not holds(self.actual):
+            raise _failed(f"{self.said()}, not {phrase} {limit:.12g}")
+        low, high = _range(self.beliefs, self.variable.name, [self.key], self.variable.is_real)
+        if not (holds(low) and holds(high)):
+            doubt = f"but may be anywhere from {spelled(low, 4)} to {spelled(high, 4)}"
+            raise _failed(f"{self.said()}, {doubt}: not surely {phrase} {limit:g}", _SHARPEN)
+        return replace(self, relation=relation)
 
 
 @dataclass(frozen=True)
@@ -57,28 +107,6 @@ class Lead(Result):
             "runner_up": self.runner_up and self.runner_up.to_json(),
             "exact": self.exact,
         }
-
-
-def bound(
-    beliefs: Beliefs, name: str, key: str, subject: str, relation: str, limit: float, is_real: bool
-) -> Bound:
-    if relation not in RELATIONS:
-        raise AbduceError("syntax", f"{relation} is no comparison", "use <, <=, > or >=")
-    phrase, compare = RELATIONS[relation]
-
-    def holds(number: float) -> bool:
-        # What lies on the limit is on it, whichever way floats round it. Only certainty is 1.
-        is_on = limit != 1 and abs(number - limit) <= 1e-12 * abs(limit)
-        return bool(compare(limit if is_on else number, limit))
-
-    actual, (low, high) = beliefs[name][key], _range(beliefs, name, [key], is_real)
-    said = f"{subject} is {'' if beliefs.exact else 'estimated as '}{spelled(actual)}"
-    if not holds(actual):
-        raise AbduceError("expectation-failed", f"{said}, not {phrase} {limit:.12g}")
-    if not (holds(low) and holds(high)):
-        doubt = f"{said}, but may be anywhere from {spelled(low, 4)} to {spelled(high, 4)}"
-        raise AbduceError("expectation-failed", f"{doubt}: not surely {phrase} {limit:g}", _SHARPEN)
-    return Bound(subject, relation, limit, actual, beliefs.exact)
 
 
 def lead(network: Network, beliefs: Beliefs, name: str, state: str | None) -> Lead:
@@ -108,7 +136,7 @@ def _require_first(beliefs: Beliefs, own: Diagnosis, others: list[Diagnosis], ve
                 f" it is {'' if beliefs.exact else 'estimated '}at {percent(own.total)},"
                 f" and {other} at {percent(other.total)}"
             )
-            raise AbduceError("expectation-failed", message, _SHARPEN * is_close)
+            raise _failed(message, _SHARPEN * is_close)
 
 
 def _range(

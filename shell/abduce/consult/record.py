@@ -3,13 +3,12 @@
 from collections import deque
 from collections.abc import Callable, Iterable, Mapping
 from copy import copy
-from os import PathLike
 from types import MappingProxyType
 from typing import Any
 
-from abduce.consult.case import Case, Entry, as_entered, require_fault, require_test, value_of
+from abduce.consult.case import Case, Entry, as_entered, require_fault, require_test, values
 from abduce.consult.changes import Change, Evidence
-from abduce.consult.settings import ParameterList, checked, parameter_meant
+from abduce.consult.settings import checked, parameter_meant
 from abduce.inference.exact.engine import ExactEngine
 from abduce.model.findings import Finding, Findings, likelihood, observed, ruled_out
 from abduce.model.network import Network
@@ -53,12 +52,12 @@ class Record:
 
     @property
     def interventions(self) -> Mapping[str, Value]:
-        return {name: value_of(each) for name, each in self.case.interventions.items()}
+        return values(self.case.interventions)
 
     @property
     def repairs(self) -> Mapping[str, Value]:
         """The state into which each repaired part was put."""
-        return {name: value_of(each) for name, each in self.case.repairs.items()}
+        return values(self.case.repairs)
 
     def observe(self, name: Said, state: Value | None = True, *, at: int | None = None) -> Change:
         """Enters a finding, or several. It replaces any earlier one on its variable.
@@ -104,16 +103,8 @@ class Record:
 
     def feed(self, cases: Any) -> Change:
         """Enters the rows of a file or a table as steps, from the present one on, all or none."""
-        from abduce.consult.timing import fed, past_of
-        from abduce.io.cases.reader import read_cases
+        from abduce.consult.timing import fed
 
-        past_of(self.case)
-        if isinstance(cases, str | PathLike):
-            cases = read_cases(
-                cases,
-                {n: self.case.base.variables[n].states for n in self.case.base.present},
-                log=True,
-            )
         return self._keep(fed(self.case, cases))
 
     def at(self, step: int, edit: Callable[["Record"], Change]) -> Change:
@@ -200,9 +191,6 @@ class Record:
         new = (Entry("set", each) for each in settings.values())
         return self._become(case.entered([*case.entries, *new]))
 
-    def parameters(self) -> ParameterList:
-        return ParameterList(self.case.base)
-
     def retract(self, *names: Names) -> Change:
         """Takes back the latest finding, intervention, repair or setting under each name."""
         case, named = self.case, self._names(names, entered=True)
@@ -225,13 +213,8 @@ class Record:
     def reset(self) -> Change:
         """Clears the case. `undo` brings it back."""
         case = self.case
-        if case.past:
-            return self._step(Case.empty(case.base.declared, case.exact.budget))
-        return self._step(
-            case.entered([])
-            if case.interventions or case.stages or case.base.assigned
-            else case.having({})
-        )
+        fresh = Case.empty(case.base.declared, case.exact.budget) if case.past else case.entered([])
+        return self._step(fresh)
 
     def undo(self) -> Change:
         """Takes back the latest change of any kind."""

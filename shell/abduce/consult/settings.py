@@ -1,18 +1,15 @@
 """Parameters that a case has set. Each is entered as a reading of a number with its name."""
 
 import math
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from contextlib import suppress
-from dataclasses import dataclass
 from numbers import Real
-from typing import Any
 
 from abduce.model.findings import Finding
 from abduce.model.network import Network
 from abduce.model.variable import Variable
 from abduce.support import words
 from abduce.support.errors import AbduceError
-from abduce.support.result import Result
 
 
 def setting(name: str, value: float) -> Finding:
@@ -42,10 +39,6 @@ def parameter_meant(network: Network, typed: str) -> str | None:
     return words.match(typed, network.parameters)
 
 
-def values_of(settings: Iterable[Finding]) -> dict[str, float]:
-    return {each.name: each.reading or 0.0 for each in settings}
-
-
 def that_fit(network: Network, values: Mapping[str, float]) -> dict[str, float]:
     """All that the network still has if they hold together, or else each that can be added."""
     values = {name: value for name, value in values.items() if name in network.parameters}
@@ -56,24 +49,3 @@ def that_fit(network: Network, values: Mapping[str, float]) -> dict[str, float]:
                 network.revised(kept | more)
                 kept |= more
     return kept
-
-
-@dataclass(frozen=True)
-class ParameterList(Result):
-    """Every parameter, as it stands."""
-
-    network: Network
-
-    def to_json(self) -> dict[str, Any]:
-        declared = self.network.declared.parameters
-        described = {
-            name: {
-                "value": each.value,
-                "declared": declared[name].value,
-                "expression": each.expression and str(each.expression),
-                "interval": each.interval,
-                "set": name in self.network.assigned,
-            }
-            for name, each in self.network.parameters.items()
-        }
-        return {"parameters": described}

@@ -3,14 +3,15 @@
 import operator
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from os import PathLike
 from typing import Any
 
 import numpy as np
 
 from abduce.consult.answers import Focus, Moment
-from abduce.consult.case import Case, Entry, entries_in
+from abduce.consult.case import Case, entries_in
 from abduce.consult.changes import Change, Edit
-from abduce.consult.timeline import ImpossibleStep, Span, Timeline, require_step
+from abduce.consult.timeline import ImpossibleStep, Span, require_step
 from abduce.diagnosis.faults import rank
 from abduce.diagnosis.most_probable import Explanations
 from abduce.explain.course import Course, course, onset
@@ -65,13 +66,6 @@ class History(Result):
         return {"variable": self.variable.name, "step": self.now, "history": history}
 
 
-def past_of(case: Case) -> Timeline:
-    if case.past is None:
-        remedy = "give a variable a `previous` parent, as in `table Wear given previous Wear`"
-        raise AbduceError("not-dynamic", "this network does not run through time", remedy)
-    return case.past
-
-
 def whole(step: int) -> int:
     try:
         require_step(number := operator.index(step))
@@ -81,7 +75,7 @@ def whole(step: int) -> int:
 
 
 def stepped(case: Case, count: int) -> Change:
-    past = past_of(case)
+    past = case.timeline
     if isinstance(count, int) and count < 1:
         raise AbduceError("out-of-range", "`step` moves on by 1 or more", "`undo` goes back")
     return Change(case, case.after(past.then([case.span, Span(Stretch({}, whole(count) - 1))])))
@@ -89,13 +83,13 @@ def stepped(case: Case, count: int) -> Change:
 
 def revised(case: Case, step: int, edit: Callable[[Case], Change]) -> Change:
     """With an earlier step edited as if it were the present."""
-    past = past_of(case)
+    past = case.timeline
     if whole(step) > past.now:
         message = f"step {step:,} has not come yet: the present is step {past.now:,}"
         raise AbduceError("out-of-range", message, f"`step {step - past.now}` moves on to it")
     before, span, later = past.around(step)
     change = edit(case.after(before, entries_in(span, case.base)))
-    after = case.after(before.then([change.after.span, *later]), case.span.entries)
+    after = case.after(before.then([change.after.span, *later]), case.story)
     after.require_possible()
     return Lapse(case, after, f"At step {step:,}:", change.edits)
 
@@ -103,11 +97,13 @@ def revised(case: Case, step: int, edit: Callable[[Case], Change]) -> Change:
 def fed(case: Case, cases: Any) -> Change:
     """The first row adds to the present's findings, and the last becomes the present."""
     from abduce.io.cases.coding import encode, place_of
+    from abduce.io.cases.reader import read_cases
 
-    past, network = past_of(case), case.base
-    encoded = encode(
-        network.with_only(map(network.variables.__getitem__, network.present), ()), cases
-    )
+    past, network = case.timeline, case.base
+    variables = [network.variables[name] for name in network.present]
+    if isinstance(cases, str | PathLike):
+        cases = read_cases(cases, {each.name: each.states for each in variables}, log=True)
+    encoded = encode(network.with_only(variables, ()), cases)
     encoded.require_clean(cases)
     if not encoded.size:
         raise AbduceError("empty", "there are no rows to feed")
@@ -118,10 +114,8 @@ def fed(case: Case, cases: Any) -> Change:
         after.require_possible()
         if rows.length > 1:
             step += rows.length - 1
-            last = [
-                Entry("observe", each) for each in rows.findings(network, rows.length - 1).values()
-            ]
-            after = case.after(past.then([after.span, Span(rows.part(1, -1))]), last)
+            last = entries_in(Span(rows), network, rows.length - 1)
+            after = case.then([after.span, Span(rows.part(1, -1))], last)
             after.require_possible()
     except ImpossibleEvidence as clash:
         step = clash.step if isinstance(clash, ImpossibleStep) else step
@@ -134,7 +128,7 @@ def fed(case: Case, cases: Any) -> Change:
 
 
 def moment(case: Case, focus: Focus, step: int) -> Moment:
-    found = past_of(case).smoothed(case.span, list(focus), range(whole(step), step + 1))
+    found = case.timeline.smoothed(case.span, list(focus), range(whole(step), step + 1))
     arrays = flatten(case.base, {name: lines[0] for name, lines in found.beliefs.items()})
     method = "gaussian" if case.base.reals else "junction-tree"
     return Moment(case, Beliefs(*arrays, method, float(found.log_evidence.sum())), focus, step)
@@ -142,13 +136,13 @@ def moment(case: Case, focus: Focus, step: int) -> Moment:
 
 def histories(case: Case, names: Sequence[str], last: int | None = None) -> list[History]:
     steps = range((case.now if last is None else whole(last)) + 1)
-    beliefs = past_of(case).smoothed(case.span, names, steps).beliefs
+    beliefs = case.timeline.smoothed(case.span, names, steps).beliefs
     return [History(case.base.variables[name], beliefs[name], case.now) for name in names]
 
 
 def explained(case: Case, subject: Any, full: bool) -> Course:
     """Of a variable and its states, which may be None; or else of the leading fault."""
-    past, variables = past_of(case), case.base.variables
+    past, variables = case.timeline, case.base.variables
     if not subject:
         faults = [name for name in case.base.present if variables[name].faults]
         if not faults:
@@ -166,7 +160,7 @@ def explained(case: Case, subject: Any, full: bool) -> Course:
 
 def dated(case: Case, found: Explanations) -> Explanations:
     """With the onset of each fault that the best explanation has, or that was seen."""
-    past, variables = past_of(case), case.base.variables
+    past, variables = case.timeline, case.base.variables
     states = {n: each.state for n, each in case.findings.items()} | found.explanations[0].states
     faults = [
         name

@@ -1,17 +1,17 @@
 """The shell: `Session(COMMANDS).execute(line)` serves every way in.
 
-A command is a handler with a `@Command(...)` above it, in the module of its subject.
+A command is a `Command(...)` in the module of its subject, with a handler below it if it needs one.
 """
 
 from abduce.consult.notices import Manual, Notice, Topic
-from abduce.shell import diagnosing, filing, inspecting, reasoning, timing
+from abduce.shell import diagnosing, filing, inspecting, reasoning
 from abduce.shell.session import FILES, GROUPS, Command, Session, find, unknown
 from abduce.shell.syntax import Arguments
 from abduce.support.result import Result
 
 __all__ = ["COMMANDS", "Session"]
 
-_SUBJECTS = (reasoning, diagnosing, inspecting, filing, timing)
+_SUBJECTS = (reasoning, diagnosing, inspecting, filing)
 
 
 @Command(
@@ -45,7 +45,10 @@ def _table() -> dict[str, Command]:
         each for part in _SUBJECTS for each in vars(part).values() if isinstance(each, Command)
     ]
     ordered = sorted([*found, _help, _quit], key=lambda command: GROUPS.index(command.group))
-    return {command.name: command for command in ordered}
+    return {
+        each.name: each(reasoning.method_call(each)) if each.handler is NotImplemented else each
+        for each in ordered
+    }
 
 
 COMMANDS: dict[str, Command] = _table()

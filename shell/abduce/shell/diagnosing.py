@@ -28,7 +28,7 @@ def diagnose(case: Consultation, typed: Arguments) -> Result:
     return case.diagnose(*names, given=findings_of(case, typed.given), everything=everything)
 
 
-@Command(
+next_tests = Command(
     "next [X, Y] [given A = a]",
     DIAGNOSE,
     "rank what to observe next",
@@ -37,12 +37,9 @@ def diagnose(case: Consultation, typed: Arguments) -> Result:
     detail="By the bits that each observation is expected to tell about the faults, or about"
     " the variables named, for its cost.",
 )
-@on_case
-def next_tests(case: Consultation, typed: Arguments) -> Result:
-    return case.next(*typed.names, given=findings_of(case, typed.given))
 
 
-@Command(
+decide = Command(
     "decide [given A = a]",
     DIAGNOSE,
     "the best option, and the policy after it",
@@ -50,12 +47,9 @@ def next_tests(case: Consultation, typed: Arguments) -> Result:
     " `X = option` takes a decision. Until then other answers suppose the best policy, `next`"
     " ranks tests by what the decision would gain, and `sensitivity X` finds where it changes.",
 )
-@on_case
-def decide(case: Consultation, typed: Arguments) -> Result:
-    return case.decide(given=findings_of(case, typed.given))
 
 
-@Command(
+plan = Command(
     "plan [given A = a]",
     DIAGNOSE,
     "the cheapest way to get it working",
@@ -63,9 +57,6 @@ def decide(case: Consultation, typed: Arguments) -> Result:
     detail="The next test or repair, what follows from each outcome, and the runners-up. It needs a"
     " `complaint` in the knowledge base, and faults with a `repair` cost. `consult` follows it.",
 )
-@on_case
-def plan(case: Consultation, typed: Arguments) -> Result:
-    return case.plan(given=findings_of(case, typed.given))
 
 
 @Command(
@@ -110,19 +101,13 @@ def mpe(case: Consultation, typed: Arguments) -> Result:
     return case.mpe(int(count))
 
 
-@Command(
+most_probable = Command(
     "map X, Y",
     DIAGNOSE,
     "the most probable joint state of these",
     takes=(1, ANY),
     examples=("map Battery, TankEmpty",),
 )
-@on_case
-def most_probable(case: Consultation, typed: Arguments) -> Result:
-    return case.map(*typed.names)
 
 
-@Command("conflict", DIAGNOSE, "how well the findings fit together")
-@on_case
-def conflict(case: Consultation, typed: Arguments) -> Result:
-    return case.conflict()
+conflict = Command("conflict", DIAGNOSE, "how well the findings fit together")

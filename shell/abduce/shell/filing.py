@@ -12,7 +12,7 @@ from abduce.consult.notices import Exchange, Exchanges, Notice
 from abduce.io.language.terminals import unquote
 from abduce.model.network import Network
 from abduce.shell import syntax, transcripts
-from abduce.shell.session import ANY, FILES, Command, Session, opening
+from abduce.shell.session import ANY, FILES, NEEDS_TIME, Command, Session, opening
 from abduce.shell.syntax import Arguments
 from abduce.shell.transcripts import ENDING
 from abduce.support import files, words
@@ -37,7 +37,7 @@ _THIS_SHELL = os.urandom(6).hex()
     endings=tuple(ending for each in storage.FORMATS.values() for ending in each),
 )
 def load(session: Session, typed: Arguments) -> Result:
-    path = storage.locate(found(typed))
+    path = storage.locate(_found(typed))
     network = storage.load(path)
     loaded = _loaded(network)
     if session.opened and not session.opened.case.is_empty:
@@ -132,7 +132,7 @@ def recorded(session: Session, folder: Path) -> list[transcripts.Step]:
     endings=(ENDING,),
 )
 def run(session: Session, typed: Arguments) -> Result:
-    path = found(typed, ENDING)
+    path = _found(typed, ENDING)
     if not path.suffix and not os.path.lexists(path):
         path = Path(f"{path}{ENDING}")
     return Exchanges(transcripts.run(session, path))
@@ -175,6 +175,20 @@ def report(session: Session, typed: Arguments) -> Result:
         about, replaces = about[:-1], True
     with drawing(session, typed, "report", ".html") as path:
         return case.report(path, *about, notes=comments(session), replace=replaces)
+
+
+@Command(
+    "feed FILE.csv",
+    FILES,
+    "enter a log, a row for each step",
+    "file",
+    (1, 1),
+    detail="The first row is about the present, and the last becomes the present. An empty cell is"
+    " no finding." + NEEDS_TIME,
+    endings=(".csv", ".tsv", ".txt"),
+)
+def feed(session: Session, typed: Arguments) -> Result:
+    return session.consultation.feed(_found(typed))
 
 
 def comments(session: Session) -> list[str]:
@@ -240,7 +254,7 @@ def _path(typed: Arguments, ending: str = "") -> Path:
     return path
 
 
-def found(typed: Arguments, ending: str = "") -> Path:
+def _found(typed: Arguments, ending: str = "") -> Path:
     """The file to read. Its name may have been written with escapes, or on Windows."""
     path = _path(typed)
     readings = (path, Path(unquote(typed.path)), Path(str(path).replace("\\", "/")))

@@ -4,7 +4,7 @@ from abduce.consult.consultation import Consultation
 from abduce.consult.notices import Notice
 from abduce.inference import methods
 from abduce.shell import filing
-from abduce.shell.reasoning import event, on_case
+from abduce.shell.reasoning import on_case
 from abduce.shell.session import ANY, MODEL, Command, Session
 from abduce.shell.syntax import Arguments
 from abduce.support.result import Result
@@ -26,16 +26,13 @@ def coverage(case: Consultation, typed: Arguments) -> Result:
     return case.coverage(*typed.names, samples=samples, seed=seed or 0)
 
 
-@Command(
+show = Command(
     "show [X]",
     MODEL,
     "the variables, or one with its numbers",
     takes=(0, 1),
     examples=("show", "show Battery"),
 )
-@on_case
-def show(case: Consultation, typed: Arguments) -> Result:
-    return case.show(*typed.names)
 
 
 @Command(
@@ -58,7 +55,7 @@ def graph(session: Session, typed: Arguments) -> Result:
         )
 
 
-@Command(
+importance = Command(
     "importance X [= s]",
     MODEL,
     "how much each fault matters to an event",
@@ -67,12 +64,9 @@ def graph(session: Session, typed: Arguments) -> Result:
     ("importance NoStart",),
     "Gives each fault's Birnbaum importance, criticality, risk achievement and risk reduction.",
 )
-@on_case
-def importance(case: Consultation, typed: Arguments) -> Result:
-    return case.importance(*event(case, typed))
 
 
-@Command(
+sensitivity = Command(
     "sensitivity X [= s]",
     MODEL,
     "the numbers that this belief hangs on",
@@ -81,12 +75,9 @@ def importance(case: Consultation, typed: Arguments) -> Result:
     ("sensitivity Battery = dead",),
     "Each comes with its line in the file, and the value at which the leading state changes.",
 )
-@on_case
-def sensitivity(case: Consultation, typed: Arguments) -> Result:
-    return case.sensitivity(*event(case, typed))
 
 
-@Command(
+formula = Command(
     "formula X [= s]",
     MODEL,
     "the posterior in terms of the parameters",
@@ -94,12 +85,9 @@ def sensitivity(case: Consultation, typed: Arguments) -> Result:
     (1, 1),
     ("formula TankEmpty",),
 )
-@on_case
-def formula(case: Consultation, typed: Arguments) -> Result:
-    return case.formula(*event(case, typed))
 
 
-@Command(
+bounds = Command(
     "bounds X [= s]",
     MODEL,
     "its range over the parameters' intervals",
@@ -107,9 +95,6 @@ def formula(case: Consultation, typed: Arguments) -> Result:
     (1, 1),
     ("bounds TankEmpty",),
 )
-@on_case
-def bounds(case: Consultation, typed: Arguments) -> Result:
-    return case.bounds(*event(case, typed))
 
 
 @Command(
@@ -140,7 +125,4 @@ def engine(case: Consultation, typed: Arguments) -> Result:
     return Notice(f"The engine is {method.name}{settings}.", data)
 
 
-@Command("messages [X]", MODEL, "the λ and π messages of a polytree", takes=(0, 1))
-@on_case
-def messages(case: Consultation, typed: Arguments) -> Result:
-    return case.messages(*typed.names)
+messages = Command("messages [X]", MODEL, "the λ and π messages of a polytree", takes=(0, 1))

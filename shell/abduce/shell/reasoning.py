@@ -9,7 +9,7 @@ from abduce.consult.record import Record, Value, one_each
 from abduce.consult.settings import checked
 from abduce.model.findings import Finding
 from abduce.shell import syntax
-from abduce.shell.session import ANY, ASK, CASE, Command, Handler, Session
+from abduce.shell.session import ANY, ASK, CASE, NEEDS_TIME, Command, Handler, Session
 from abduce.shell.syntax import Arguments, Term
 from abduce.support import words
 from abduce.support.errors import AbduceError
@@ -31,6 +31,17 @@ def on_case(ask: Callable[[Consultation, Arguments], Result]) -> Handler:
         return ask(case, typed)
 
     return handler
+
+
+def method_call(command: Command) -> Handler:
+    """For a command that only hands its names, or its event, to the method of its own name."""
+
+    def ask(case: Consultation, typed: Arguments) -> Result:
+        method: Callable[..., Result] = getattr(case, command.name)
+        given = {"given": findings_of(case, typed.given)} if command.takes_given else {}
+        return method(*(_event(case, typed) if typed.terms else typed.names), **given)
+
+    return on_case(ask)
 
 
 @Command(
@@ -71,7 +82,7 @@ def do(case: Consultation, typed: Arguments) -> Result:
     return case.do(_settings(case, typed.terms))
 
 
-@Command(
+repair = Command(
     "repair X [= s]",
     CASE,
     "put a fault right, from now on",
@@ -82,9 +93,6 @@ def do(case: Consultation, typed: Arguments) -> Result:
     " true of the time before; later findings, and every question, are about now. Nothing"
     " changes unless the repair gives it a reason to.",
 )
-@on_case
-def repair(case: Consultation, typed: Arguments) -> Result:
-    return case.repair(*event(case, typed))
 
 
 @Command(
@@ -141,22 +149,26 @@ def retract(case: Consultation, typed: Arguments) -> Result:
     return _at(case, typed, lambda then: then.retract(*typed.names))
 
 
-@Command("undo", CASE, "take back the latest change")
-@on_case
-def undo(case: Consultation, typed: Arguments) -> Result:
-    return case.undo()
+undo = Command("undo", CASE, "take back the latest change")
 
 
-@Command("reset", CASE, "clear the case")
-@on_case
-def reset(case: Consultation, typed: Arguments) -> Result:
-    return case.reset()
+reset = Command("reset", CASE, "clear the case")
 
 
-@Command("evidence", CASE, "list the case")
-@on_case
-def evidence(case: Consultation, typed: Arguments) -> Result:
-    return case.evidence()
+evidence = Command("evidence", CASE, "list the case")
+
+
+@Command(
+    "step [N]",
+    CASE,
+    "move the present on, in time",
+    takes=(0, 1),
+    detail="Time starts at step 0. Findings and questions are about the present, unless they end"
+    " in `at N`, as `observe`, `retract`, `query`, `beliefs` and `expect` may." + NEEDS_TIME,
+    choices=tuple,
+)
+def step(session: Session, typed: Arguments) -> Result:
+    return session.consultation.step(*map(syntax.step_number, typed.names))
 
 
 @Command(
@@ -193,33 +205,28 @@ def query(case: Consultation, typed: Arguments) -> Result:
 )
 @on_case
 def probability(case: Consultation, typed: Arguments) -> Result:
-    variables = [case.network.variable(term.name) for term in typed.terms[:1]]
+    first, *others = typed.terms
     if all(term.is_bare for term in typed.terms):
         variables = [case.network.variable(term.name) for term in typed.terms]
         if not all(each.is_yes_no for each in variables):
-            names = tuple(each.name for each in variables)
-            if names[1:] and typed.at is not None:
-                return _chance(case, typed)
-            if names[1:]:
-                return case.joint(*names, given=findings_of(case, typed.given))
-            return _posteriors(case, typed)
-    first, *others = typed.terms
+            if not others:
+                return _posteriors(case, typed)
+            if typed.at is None:
+                names = [each.name for each in variables]
+                return case.joint(names, given=findings_of(case, typed.given))
     if others or first.operator not in ("", "=") or (first.operator and first.negated):
         return _chance(case, typed)
-    focus = {first.name: syntax.state_of(variables[0], first)}
+    focus = {first.name: syntax.state_of(case.network.variable(first.name), first)}
     return case.answer(focus, given=findings_of(case, typed.given), at=typed.at)
 
 
-@Command(
+joint = Command(
     "joint X, Y [given A = a]",
     ASK,
     "the joint posterior",
     takes=(1, ANY),
     examples=("joint Battery, TankEmpty",),
 )
-@on_case
-def joint(case: Consultation, typed: Arguments) -> Result:
-    return case.joint(*typed.names, given=findings_of(case, typed.given))
 
 
 @Command(
@@ -306,12 +313,26 @@ def expect(case: Consultation, typed: Arguments) -> Result:
     expected, within = typed.options["expected"], typed.options.get("within")
     value = syntax.number(expected)
     if relation := typed.options.get("relation"):
-        return case.expect_bound(*event(case, typed), relation, value, given=given, at=typed.at)
+        return case.expect_bound(*_event(case, typed), relation, value, given=given, at=typed.at)
     tolerance = syntax.number(within) if within else syntax.tolerance(expected)
-    return case.expect(*event(case, typed), value, tolerance, given=given, at=typed.at)
+    return case.expect(*_event(case, typed), value, tolerance, given=given, at=typed.at)
 
 
-def event(case: Consultation, typed: Arguments) -> tuple[str, str | None]:
+@Command(
+    "history X [to N]",
+    ASK,
+    "X at every step, as a chart",
+    takes=(1, 3),
+    detail="It is given all the findings. Past the present, it is a prediction." + NEEDS_TIME,
+)
+def history(session: Session, typed: Arguments) -> Result:
+    name, *rest = typed.names
+    if rest and (len(rest) < 2 or rest[0].lower() != "to"):
+        raise syntax.misuse("`history` takes one variable", "history X [to N]")
+    return session.consultation.history(name, *map(syntax.step_number, rest[1:]))
+
+
+def _event(case: Consultation, typed: Arguments) -> tuple[str, str | None]:
     return syntax.focus(case.network, typed.terms[0])
 
 

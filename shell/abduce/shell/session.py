@@ -50,6 +50,7 @@ REPLIES = {
 """What an interview takes in place of an answer."""
 DONE = "done"
 """The answer to a step that is a repair."""
+NEEDS_TIME = " It needs a network with `previous` in it."
 
 LONGEST_LINE = 1_000_000
 LONGEST_JOURNAL = 1_000_000
@@ -70,7 +71,10 @@ _ELSEWHERE = {
 
 @dataclass(frozen=True)
 class Command:
-    """All that dispatch, help, completion and highlighting know of it. It decorates its handler."""
+    """All that dispatch, help, completion and highlighting know of it.
+
+    It decorates its handler. Without one, it calls the method of `Consultation` that has its name.
+    """
 
     usage: str
     """The first word is its name, and the other words in lower case are its keywords."""

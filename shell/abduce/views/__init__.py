@@ -13,21 +13,9 @@ if TYPE_CHECKING:  # A run that prints only JSON does not load rich.
     from abduce.views.text import Line, Lines
 
 _MODULES = {
-    "consult": (
-        "answers",
-        "notices",
-        "description",
-        "drawing",
-        "report",
-        "testing",
-        "parameters",
-        "time",
-    ),
+    "consult": ("answers", "notices", "description", "drawing", "report", "testing", "time"),
     "inference": ("answers", "inference"),
-    "explain": (
-        "explanation",
-        "time",
-    ),
+    "explain": ("explanation", "time"),
     "diagnosis": ("diagnosis", "importance", "interview", "plan", "decisions", "testing"),
     "authoring": ("testing",),
     "learning": ("learning",),

@@ -6,7 +6,7 @@ from itertools import islice
 
 from rich.cells import cell_len
 
-from abduce.consult.answers import Answer, Chance, Expectation, Joint, Overview, Posterior
+from abduce.consult.answers import Answer, Chance, Joint, Overview, Posterior
 from abduce.consult.case import Case
 from abduce.consult.changes import Change, Edit, Evidence, Move
 from abduce.inference.beliefs import MOMENTS, Beliefs
@@ -14,14 +14,13 @@ from abduce.io.language import notation
 from abduce.model.findings import Finding, Findings
 from abduce.model.variable import yes_and_no
 from abduce.support import words
-from abduce.support.numbers import decimal, percent, quantity, spelled
+from abduce.support.numbers import decimal, percent, quantity
 from abduce.views import view
 from abduce.views.text import (
     BAR,
     CAUTION,
     NAME,
     QUIET,
-    UP,
     Cell,
     Line,
     Part,
@@ -95,12 +94,6 @@ def joint(result: Joint, width: int) -> Iterator[Line]:
     if len(listed) < count:
         note = f"The likeliest {len(listed)} of {count:,} combinations; --json gives them all."
         yield [(note, QUIET)]
-
-
-@view.register
-def expectation(result: Expectation, width: int) -> Iterator[Line]:
-    verb = "is" if result.exact else "is estimated as"
-    yield [("ok", UP), f": {result.subject} {verb} {spelled(result.actual)}"]
 
 
 @view.register
@@ -251,9 +244,9 @@ def _one(result: Answer, name: str, width: int) -> Iterator[Line]:
 
     if state is not None and not is_real:
         value = " ".join(cells(state)).strip()
-        yield _heading(notation.event(name, state), case, value, result.pattern_of(name), width)
+        yield _heading(notation.event(name, state), case, value, case.pattern([name]), width)
         return
-    yield _heading(notation.name(name), case, "", result.pattern_of(name), width)
+    yield _heading(notation.name(name), case, "", case.pattern([name]), width)
     before = priors[name] if priors else None
     rows: list[list[Cell]] = [
         [

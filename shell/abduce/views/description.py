@@ -1,12 +1,12 @@
-"""What a knowledge base holds, as `show` gives it."""
+"""What a knowledge base holds, as `show` and `set` give it."""
 
 import math
 from collections.abc import Iterator, Sequence
 from pathlib import PurePath
 
-from abduce.consult.description import Contents, Description, instances
+from abduce.consult.description import Contents, Description, ParameterList, instances
 from abduce.io.language.declarations import spell_cuts
-from abduce.model.expressions import Amount
+from abduce.model.expressions import Amount, Parameter
 from abduce.model.network import Network
 from abduce.model.variable import Variable
 from abduce.support import words
@@ -14,6 +14,7 @@ from abduce.views import view
 from abduce.views.text import BAR, NAME, QUIET, Line, Part, Wrapped, clipped, table, widths
 
 MOST_ROWS = 250
+MOST_PARAMETERS = 60
 Rows = list[list[Part]]
 
 
@@ -91,6 +92,31 @@ def description(result: Description, width: int) -> Iterator[Line]:
         yield []
         yield [(f"initial {first.title}", NAME), (f", line {first.line}" * bool(first.line), QUIET)]
         yield from _numbers(initial, width)
+
+
+@view.register
+def parameters(result: ParameterList, width: int) -> Iterator[Line]:
+    network = result.network
+    # Those that were set are never among the ones left out.
+    listed = sorted(network.parameters.values(), key=lambda each: each.name not in network.assigned)
+    rows: Rows = [
+        [(each.name, NAME), f"{each.value:g}", (_remark(each, result), QUIET)]
+        for each in listed[:MOST_PARAMETERS]
+    ]
+    yield from table(rows, "<<w", width)
+    if not rows:
+        yield ["The knowledge base has no parameters."]
+    if more := len(listed) - len(rows):
+        yield [(f"and {more:,} more; --json has all", QUIET)]
+
+
+def _remark(parameter: Parameter, result: ParameterList) -> str:
+    declared = result.network.declared.parameters[parameter.name]
+    if parameter.name in result.network.assigned:
+        return f"set; declared as {declared.expression or format(declared.value, 'g')}"
+    if parameter.interval:
+        return "in {:g} .. {:g}".format(*parameter.interval)
+    return f"= {parameter.expression}" if parameter.expression else ""
 
 
 def _cost(cost: float) -> str:

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from abduce.authoring.comparison import Difference, Renumbering
-from abduce.consult.expectations import RELATIONS, Bound, Lead
+from abduce.consult.expectations import RELATIONS, Expectation, Lead
 from abduce.diagnosis.coverage import Coverage, Estimate
 from abduce.support import words
 from abduce.support.numbers import percent, spelled
@@ -16,20 +16,17 @@ MOST_LINES = 20
 
 
 @view.register
-def bound(result: Bound, width: int) -> Iterator[Line]:
-    said = f"{result.subject} is {'' if result.exact else 'estimated as '}{spelled(result.actual)}"
-    yield [("ok", UP), f": {said}, {RELATIONS[result.relation][0]} {result.expected:.12g}"]
+def expectation(result: Expectation, width: int) -> Iterator[Line]:
+    bound = f", {RELATIONS[result.relation][0]} {result.expected:.12g}" if result.relation else ""
+    yield [("ok", UP), f": {result.said()}{bound}"]
 
 
 @view.register
 def lead(result: Lead, width: int) -> Iterator[Line]:
     first, second = result.leader, result.runner_up
     said = f"{first} leads at {'' if result.exact else 'an estimated '}{percent(first.total)}"
-    yield [
-        ("ok", UP),
-        f": {said}",
-        f", before {second} at {percent(second.total)}" if second else "",
-    ]
+    behind = f", before {second} at {percent(second.total)}" if second else ""
+    yield [("ok", UP), f": {said}{behind}"]
 
 
 @view.register
