@@ -223,8 +223,12 @@ class Aftermath(Worlds):
 
     def least_change(self, distribution: Discrete) -> Ints:
         p, q = distribution.chances(self._now)[:, self._case], distribution.chances(self)
-        moves = _least_change(p, q, self.values[distribution.variable])
-        return locate(moves, self._luck()[self._case] * moves.sum(axis=0))[0]
+        moves = _least_change(p, q, old := self.values[distribution.variable])
+        # Whether it moves and where to have separate luck, so that a case's worlds differ least.
+        leaves = self._luck()[self._case] > self.entries(moves, distribution.variable)
+        moves[old, np.arange(self.count)] = 0
+        new = locate(moves, self._luck()[self._case] * moves.sum(axis=0))[0]
+        return np.where(leaves, new, old)
 
     def same_draws(self, gate: Noisy) -> Ints:
         """Picks the first line that drew the present level, and the other draws to fit."""
