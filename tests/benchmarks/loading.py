@@ -1,19 +1,27 @@
 """Loading, beside pyAgrum: `python -m tests.benchmarks.loading FOLDER`.
 
 FOLDER has networks/*.bif.gz in it. Each time is the least CPU time of several turns, taken
-alternately in one process, from an unpacked file to a network.
+alternately in one process, from an unpacked file to a network. The last table shows what each
+special path for networks and case files buys.
 """
 
 import gzip
 import sys
 import tempfile
 import time
+from functools import partial
 from math import inf
 from pathlib import Path
+from timeit import repeat
+from unittest import mock
 
+import numpy as np
 import pyagrum
 
+import abduce
 from abduce import storage
+from abduce.io.cases import columns, grid, reader, writer
+from abduce.io.formats import bif as bif_reader
 from tests import oracle, synthetic
 from tests.benchmarks.tables import heading, number, row
 
@@ -75,6 +83,62 @@ def qmr_sized(yardstick):
     row(path.name, kilobytes(path), *map(number, (theirs, ours, ours / theirs)))
 
 
+def by_sorting(keys):
+    return np.unique(keys, return_index=True, return_inverse=True)[:0:-1]
+
+
+def column_by_column(given):
+    return (np.array([*each.states, ""], object).take(each.codes).tolist() for each in given)
+
+
+def special_paths(network_file):
+    folder, network = network_file.parent, storage.load(network_file)
+    cases, rng = abduce.sample(network, 30_000), np.random.default_rng(0)
+    level = abduce.loads("variable A: real\ngaussian A: 0 sd 1\nvariable B\nprior B: 0.5")
+    for name, table in {
+        "cases": cases,
+        "readings": {"A": rng.normal(size=30_000)},
+        "notes": {"A": [f"{'so and so ' * (at % 30)}x" for at in range(30_000)]},
+        "wide": {f"V{at}": ["yes", "no"] * 600 for at in range(1500)},
+    }.items():
+        abduce.write_cases(table, folder / f"{name}.csv")
+    out, target = folder / "out.csv", network.order[0]
+    score = partial(abduce.score_file, output=out, replace=True)
+    lists = {name: list(column) for name, column in cases.items()}
+    jobs = {
+        "load": partial(storage.load, network_file),
+        "read cases": partial(abduce.read_cases, folder / "cases.csv"),
+        "read long cells": partial(abduce.read_cases, folder / "notes.csv"),
+        "read 1,500 columns": partial(abduce.read_cases, folder / "wide.csv"),
+        "write cases": partial(abduce.write_cases, cases, out, replace=True),
+        "score cases": partial(score, network, folder / "cases.csv", target),
+        "score readings": partial(score, level, folder / "readings.csv", "B"),
+        "score lists": partial(abduce.score, network, lists, target),
+    }
+
+    def milliseconds(job):
+        return number(1000 * min(repeat(jobs[job], timer=time.process_time, number=1)))
+
+    title = f"CPU ms with each special path, and without ({network_file.stem}, 30,000 cases)"
+    heading(title, "Path", "Job", "With", "Without")
+    for path, job, owner, name, off in (
+        ("Regular BIF rows", "load", bif_reader, "_read_regular", lambda *_: False),
+        ("Splitting with arrays", "read cases", grid, "_split_regular", lambda *_: None),
+        ("Comparing cells as words", "read cases", grid, "_LONGEST_BY_WORDS", -1),
+        ("Long cells as bytes", "read long cells", grid, "_LONGEST_BY_WORDS", inf),
+        ("Hashing, not sorting", "read cases", grid, "distinct", by_sorting),
+        ("Searching by words", "read cases", grid.Grid, "holds", lambda g, text: text in g.data),
+        ("Larger chunks", "read 1,500 columns", reader, "_BYTES_A_COLUMN", 0),
+        ("Neighbours joined once", "write cases", writer, "_pieces", column_by_column),
+        ("Rows as written", "score cases", grid.Grid, "as_written", lambda _: None),
+        ("Plain numbers", "score readings", grid.Grid, "numbers", lambda *_: None),
+        ("Objects by address", "score lists", columns, "_SAMPLE", 1),
+    ):
+        with mock.patch.object(owner, name, off):
+            without = milliseconds(job)
+        row(path, job, milliseconds(job), without)
+
+
 def main():
     if len(sys.argv) != 2:
         sys.exit(__doc__)
@@ -92,6 +156,7 @@ def main():
         storage.save(dense, random := Path(scratch, "random.bif"))
         other_formats([*(named[name] for name in LARGE if name in named), random])
         qmr_sized(named.get(QMR_YARDSTICK, files[-1]))
+        special_paths(named.get("alarm", files[0]))
 
 
 if __name__ == "__main__":

@@ -28,6 +28,7 @@ FORMATS = {
     "uai": (".uai",),
 }
 """Each format of network with its endings. Any of them may be followed by `.gz`."""
+_FORMAT_OF = {each: format for format, endings in FORMATS.items() for each in endings}
 
 _PIECE_BYTES = 2**16
 _ENDING_SIGNALS = [each for each in signal.Signals if each.name in ("SIGTERM", "SIGHUP")]
@@ -75,7 +76,7 @@ def ending(path: StrPath) -> str:
 
 
 def network_format(path: StrPath) -> str | None:
-    return next((format for format, endings in FORMATS.items() if ending(path) in endings), None)
+    return _FORMAT_OF.get(ending(path))
 
 
 def found_in(folder: Path, suffix: str) -> list[Path]:

@@ -166,30 +166,24 @@ def read_cases(
     cases.units, cases.empty_rows = layout.units, skipped[""]
     cases.file, cases.lines = str(path), np.concatenate(lines)
     columns = [(list(code_of.pop(at)), np.concatenate(parts.pop(at))) for at in sorted(parts)]
-    # No one chunk of a long file can tell that its last row holds the sums.
-    if (
-        len(lines) > 1
-        and not log
-        and adds_up(
-            [found[codes[-1]] for found, codes in columns if len(codes)], columns.__getitem__
-        )
-    ):
-        skipped[f"the total row on line {cases.lines[-1]}"] += 1
-        cases.lines = cases.lines[:-1]
-        for at, (found, codes) in enumerate(columns):
-            found[codes[-1]] = ""
-            columns[at] = found, codes[:-1]
-    if log and len(cases.lines):
+    end, last = len(cases.lines), [found[codes[-1]] for found, codes in columns if len(codes)]
+    if log:
         # Spreadsheets pad a table with empty rows, which would move the present on.
-        filled = (np.array(list(map(bool, found))).take(codes) for found, codes in columns)
+        filled = (np.array(list(map(bool, found)), bool).take(codes) for found, codes in columns)
         end = max(int(np.flatnonzero(each).max(initial=-1)) + 1 for each in filled)
         if padding := len(cases.lines) - end:
             skipped[f"{words.count(padding, 'empty row')} at the end"] += 1
-            cases.lines = cases.lines[:end]
-            columns = [(found, codes[:end]) for found, codes in columns]
+    elif len(lines) > 1 and adds_up(last, columns.__getitem__):
+        # No one chunk of a long file can tell that its last row holds the sums.
+        skipped[f"the total row on line {cases.lines[-1]}"] += 1
+        end -= 1
+        for found, codes in columns:
+            found[codes[-1]] = ""
+    cases.lines = cases.lines[:end]
     cases.notes = notes_on(layout, skipped)
     for at, name in enumerate(layout.names):
-        column = text_column(*columns.pop(0), layout.decimal_mark)
+        found, codes = columns.pop(0)
+        column = text_column(found, codes[:end], layout.decimal_mark)
         if name:
             cases[name] = column
         elif column.states:

@@ -4,7 +4,8 @@ It is written as bnlearn does: plain names, and labelled rows, whose order canno
 """
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import cache
 from itertools import product
 from math import inf, prod
 from typing import Any, NoReturn
@@ -13,9 +14,9 @@ import numpy as np
 
 from abduce.io.formats.ranges import to_cuts
 from abduce.io.formats.reading import Family, Reader, comma_remedy, floats
-from abduce.io.formats.syntax import STRING, Lines, brief, unquote, without_c_comments
+from abduce.io.formats.syntax import STRING, Lines, brief, unquote, without_comments
 from abduce.io.formats.writing import PLAIN, Export, Format, Spelling
-from abduce.model.arrays import Floats
+from abduce.model.arrays import Floats, Ints
 from abduce.model.distributions import Table
 from abduce.model.variable import combination
 from abduce.support import words
@@ -50,8 +51,6 @@ _NAME = re.compile(rf'{STRING}|(?:[^\s,|"()\[\]]++|{_BRACKETS}|[()\[\]])+')
 _BEFORE_COMMA = re.compile(rf"(?:[^,|()\[\]]++|{_BRACKETS}|[()\[\]])+")
 Row = tuple[list[str] | None, list[str], int]
 """The parents' states, or None for the default row; the numbers; and the line."""
-_Orders = dict[tuple[tuple[str, ...], ...], tuple[list[str], bool]]
-"""By the parents' states, the labels last seen and whether the first parent varied fastest."""
 _KEYWORDS = frozenset(
     {"network", "variable", "probability", "property", "type", "discrete", "default", "table"}
 )
@@ -60,7 +59,7 @@ _STATES = Spelling(f"{PLAIN}|0|[1-9][0-9]{{0,8}}", _KEYWORDS)
 
 
 def read(reader: Reader) -> None:
-    text = without_c_comments(reader.text).rstrip()
+    text = without_comments(reader.text, "/").rstrip()
     reader.skip(["comments"] * (len(text) < len(reader.text)))
     lines, blocks, open_networks, free_words = Lines(text), [], 0, 0
     for block in _BLOCK.finditer(text):
@@ -88,11 +87,12 @@ def read(reader: Reader) -> None:
     if open_networks:
         reader.cut_short("before the network's }", lines.at(len(text)))
     reader.skip(["text between the blocks"] * bool(free_words))
-    known: _Orders = {}
+    # Most tables of a large network have the labels of an earlier one.
+    row_of = cache(_row_of)
     for header, body, line in blocks:
         family = _family(reader, header, line)
         line += header.count("\n")
-        if not _read_regular(reader, family, body, line, known):
+        if not _read_regular(reader, family, body, line, row_of):
             _read_entries(reader, family, body, line)
 
 
@@ -167,16 +167,15 @@ def _family(reader: Reader, header: str, line: int) -> Family:
     return reader.family(names[0], names[1:], line)
 
 
-def _read_regular(reader: Reader, family: Family, body: str, line: int, known: _Orders) -> bool:
-    """Reads a block in a few passes if it is laid out as programs do it, each row in its turn."""
+def _read_regular(
+    reader: Reader, family: Family, body: str, line: int, row_of: Callable[..., Ints | None]
+) -> bool:
+    """Reads a block in a few passes if it has just a row for each combination, as programs write.
+
+    That takes under half the time of `_read_entries`, which gets all else, mistakes included.
+    """
     width = len(family.child.states)
-    if not family.parents:
-        keyword, *written = body.replace(",", " ").replace(";", " ;").split() or [""]
-        if keyword not in ("table", "default") or written[width:] != [";"]:
-            return False
-        reader.add_table(family, reader.numbers(written[:-1], family.child.name, line))
-        return True
-    parts = body.replace(")", "(").split("(")
+    parts = (body if family.parents else body.replace("table", "()")).replace(")", "(").split("(")
     labels, count = parts[1::2], len(parts) // 2
     if count != prod(family.shape) or parts[0].strip():
         return False
@@ -184,13 +183,8 @@ def _read_regular(reader: Reader, family: Family, body: str, line: int, known: _
     if len(written) != count * (width + 1) or written[width :: width + 1].count(";") != count:
         return False
     reader.combinations(family)
-    states = tuple([parent.states for parent in family.members])
-    earlier, first_fastest = known.get(states, (None, None))
-    if labels != earlier:
-        first_fastest = _is_first_fastest(labels, states)
-    if first_fastest is None:
+    if (rows := row_of(tuple(labels), *[parent.states for parent in family.members])) is None:
         return False
-    known[states] = labels, first_fastest
     del written[width :: width + 1]
     try:
         numbers = floats(written)
@@ -199,21 +193,15 @@ def _read_regular(reader: Reader, family: Family, body: str, line: int, known: _
     before = parts[0].count("\n")
     a_line_each = count == body.count("\n") - before and "\n\n" not in body
     lines = range(line + before, line + before + count) if a_line_each else ()
-    reader.add_table(family, numbers, first_fastest, row_lines=lines)
+    reader.add(Table, family, numbers, row_of=rows, row_lines=lines)
     return True
 
 
-def _is_first_fastest(labels: list[str], states: tuple[tuple[str, ...], ...]) -> bool | None:
-    """None if the labels run through the combinations in neither of the usual orders."""
-    first_fastest = list(states[0])
-    for slower in states[1:]:
-        first_fastest = [f"{label}, {state}" for state in slower for label in first_fastest]
-    if labels == first_fastest:
-        return True
-    labels = [", ".join(label.replace(",", " ").split()) for label in labels]
-    if labels == first_fastest:
-        return True
-    return False if labels == list(map(", ".join, product(*states))) else None
+def _row_of(labels: tuple[str, ...], *states: tuple[str, ...]) -> Ints | None:
+    """None unless the labels name each combination of these states."""
+    row = {tuple(label.replace(",", " ").split()): at for at, label in enumerate(labels)}
+    found = list(map(row.get, product(*states)))
+    return None if None in found else np.array(found).reshape([*map(len, states)])
 
 
 def _read_entries(reader: Reader, family: Family, body: str, first_line: int) -> None:

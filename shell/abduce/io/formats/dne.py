@@ -6,43 +6,30 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
+from abduce.io.formats.blocks import Block, nested, read_blocks, row_lines, worth
 from abduce.io.formats.ranges import filled_in, range_names, to_cuts
-from abduce.io.formats.reading import Family, Reader, row_lines
-from abduce.io.formats.syntax import (
-    STRING,
-    Fields,
-    Lines,
-    brief,
-    items,
-    nested,
-    quote,
-    unquote,
-    without_c_comments,
-)
-from abduce.io.formats.writing import DIAGRAM, PLAIN, ROLES, Export, Format, Spelling, positions
+from abduce.io.formats.reading import Family, Reader
+from abduce.io.formats.syntax import STRING, brief, items, quote, without_comments
+from abduce.io.formats.writing import PLAIN, ROLES, Export, Format, Spelling, positions
 from abduce.model.arrays import Floats
-from abduce.model.distributions import Distribution, Table
 from abduce.model.variable import Variable
 from abduce.support.words import number
 
-_VALUE = rf'(?>(?:[^;"{{}}=]++|{STRING}|\{{(?>(?:[^{{}}"]++|{STRING})*)\}})*)'
-_STATEMENT = re.compile(
-    rf'[\s;]*+(?:(\w++)\s*+=({_VALUE})(?:;|(?=\}}))|([^;"{{}}=]++)\{{|(\}})|(\S)|\Z)'
-)
 _HEADER = re.compile(r"(define\s+)?(\w*)([^(]*)(.*)", re.DOTALL)
-_SLOT = re.compile(rf'((?>(?:[^,"]++|{STRING})*)),')
-_ONCE = ("states", "parents", "probs", "functable")
-_READ = {*_ONCE, "kind", "discrete", "chance", "levels", "numstates", "statetitles", "numcases"}
-_READ |= {"title", "comment", "equation", "EqnDirty", "evidence", "likelihood", "abduce"}
+_EMPTY_SLOT = re.compile(rf"({STRING})|[(,]\s*+(?=,)")
+_READ = {"states", "parents", "probs", "functable", "kind", "discrete", "chance", "levels", "title"}
+_READ |= {"numstates", "statetitles", "numcases", "comment", "equation", "EqnDirty", "evidence"}
+_READ |= {"likelihood", "abduce"}
+_NODES = ("node", "param")
+_DESCRIBED = {"comment": "the network's description"}
 _MARK = "// ~->[DNET-1]->~"
-_DEEPEST = 100
 _REFUSED = {"DISCONNECTED": "a disconnected link"}
 _UNDEFINED = ("@undef", "*")
 _IMPOSSIBLE = "@imposs"
 _NAMES = Spelling(PLAIN, longest=30)
 
 
-def _unread(node: Fields) -> Iterator[str]:
+def _unread(node: Block) -> Iterator[str]:
     yield from (key for key in node if key not in _READ and node.listed(key))
     if node.listed("states"):
         if node.listed("statetitles") and "state." not in node.text("abduce"):
@@ -53,116 +40,90 @@ def _unread(node: Fields) -> Iterator[str]:
         yield "equations without tables"
 
 
-def _slots(node: Fields, key: str) -> list[str]:
+def _slots(node: Block, key: str) -> list[str]:
     """A flat list in which an empty entry, as in `(, b)`, keeps its place."""
-    written = node.get(key, "").strip().removeprefix("(").removesuffix(")").rstrip()
-    slots = _SLOT.findall(written.removesuffix(",") + ",") if written else []
-    return [each for slot in slots for each in items(slot) or [""]]
+    return items(_EMPTY_SLOT.sub(lambda found: found[1] or f'{found[0]}""', node.get(key, "")))
 
 
 def read(reader: Reader) -> None:
     everything = _read_nodes(reader)
     # Constants are captions, or parameters of equations.
-    constants = {node.name for node in everything if node.text("kind") in ("CONSTANT", "ASSUME")}
-    nodes = [node for node in everything if node.name not in constants]
+    constants = {name for name, node in everything if node.text("kind") in ("CONSTANT", "ASSUME")}
+    nodes = [(name, node) for name, node in everything if name not in constants]
     reader.skip(["captions and constants"] * bool(constants))
-    reader.skip(key for node in nodes for key in _unread(node))
-    for node in nodes:
-        _refuse_other_models(reader, node, constants)
-    bounds = [_declare(reader, node) for node in nodes]
-    for node, numeric in zip(nodes, bounds, strict=True):
-        _read_table(reader, node, numeric)
-    reader.observed = [each.name for each in nodes if each.keys() & {"evidence", "likelihood"}]
+    reader.skip(key for _, node in nodes for key in _unread(node))
+    for name, node in nodes:
+        _refuse_other_models(reader, name, node, constants)
+    levels = [_declare(reader, name, node) for name, node in nodes]
+    for (name, node), own in zip(nodes, levels, strict=True):
+        _read_table(reader, name, node, own)
+    reader.observed = [name for name, node in nodes if "evidence" in node or "likelihood" in node]
 
 
-def _read_nodes(reader: Reader) -> list[Fields]:
-    """Other blocks, which hold the drawing, are skipped."""
-    text = without_c_comments(reader.text)
+def _read_nodes(reader: Reader) -> list[tuple[str, Block]]:
+    """With their names. Other blocks, which hold the drawing, are skipped."""
+    text = without_comments(reader.text, "/")
     reader.skip(["comments"] * (len(text) + len(_MARK) * (_MARK in reader.text) < len(reader.text)))
     reader.skip(each[1] for each in re.finditer(r"\b(center|color)\s*=", text))
-    lines, networks = Lines(text), 0
-    found: list[Fields] = []
-    defined: dict[str, Fields] = {}
-    inside: list[tuple[str, int]] = []
-    node, bases = Fields("", 0), list[str]()
-    for statement in _STATEMENT.finditer(text):
-        key, value, header, closing, other = statement.groups()
-        where = inside[-1][0] if inside else "file"
-        if key and inside:
-            if where == "node" or (where == "user" and key == "abduce"):
-                line = lines.at(statement.start(2))
-                if key in node and key in _ONCE:
-                    reader.fail("syntax", f"{node.name} has `{key}` twice", line)
-                node[key], node.lines[key] = value, line
-            elif where == "bnet" and key == "title":
-                reader.name = unquote(value.strip()) or reader.name
-            elif where in ("bnet", "user"):
-                reader.skip(["the network's description" if key == "comment" else key])
-        elif header:
-            line = lines.at(statement.start(3))
-            is_class, kind, name, classes = _HEADER.findall(header)[0]
-            if kind == "bnet" and not inside and not networks:
-                if is_class or classes:
-                    reader.unsupported(name.strip(), "a network defined by inheritance", line)
-                reader.name, networks = name.strip(), 1
-            elif kind in ("node", "param") and (where == "bnet" or (is_class and not inside)):
-                kind, node, bases = "node", Fields(name.strip(), line), items(classes)
-                found += [] if is_class else [node]
-            elif not inside:
-                message = "a second network starts here" if networks else "expected `bnet NAME {`"
-                reader.fail("syntax", message, line)
-            elif kind in ("node", "bnet") or len(inside) > _DEEPEST:
-                message = f"this block starts inside the block of line {inside[-1][1]}"
-                reader.fail("syntax", message, line, "is a closing brace missing?")
-            elif kind != "user" or where != "node":
-                reader.skip([kind] if where in ("bnet", "node") else [])
-                kind = ""
-            inside.append((kind, line))
-        elif closing and inside:
-            if inside.pop()[0] == "node":
-                _inherit(reader, node, bases, defined)
-                defined[node.name] = node
-        elif key or closing or other:
-            line = lines.at(statement.end() - len(statement[0].lstrip("; \t\n")))
-            if inside and text.find("}", statement.end()) < 0:
-                break
-            expected = "`name = value;` or a block" if inside else "`bnet NAME {`"
-            reader.fail("syntax", f"expected {expected}", line, "look for a missing ; } or quote")
-    if inside:
-        reader.cut_short("inside this block", inside[-1][1])
-    return found
+    nodes, defined, network = [], dict[str, Block](), None
+    for outer in read_blocks(reader, text, "bnet NAME {"):
+        is_class, kind, name, classes = _HEADER.findall(outer.header)[0]
+        if kind == "bnet" and network is None:
+            if is_class or classes:
+                reader.unsupported(name.strip(), "a network defined by inheritance", outer.line)
+            network, reader.name = outer, outer.text("title") or name.strip()
+            reader.skip(_DESCRIBED.get(key, key) for key in network if key != "title")
+        elif not (is_class and kind in _NODES):
+            message = (
+                "expected `bnet NAME {`" if network is None else "a second network starts here"
+            )
+            reader.fail("syntax", message, outer.line)
+        for block in outer.inner if outer is network else [outer]:
+            is_class, kind, name, bases = _HEADER.findall(block.header)[0]
+            if kind not in _NODES:
+                reader.skip([kind])
+                continue
+            for inner in block.inner:
+                if inner.kind == "user" and "abduce" in inner:
+                    block["abduce"] = inner.pop("abduce")
+                reader.skip(inner if inner.kind == "user" else [inner.kind])
+            _inherit(reader, name := name.strip(), block, items(bases), defined)
+            defined[name] = block
+            nodes += [] if is_class else [(name, block)]
+    return nodes
 
 
-def _inherit(reader: Reader, node: Fields, bases: list[str], defined: dict[str, Fields]) -> None:
+def _inherit(
+    reader: Reader, name: str, node: Block, bases: list[str], defined: dict[str, Block]
+) -> None:
     own = set(node)
-    for name in bases:
-        if name not in defined:
-            message = f"{node.name} inherits from {brief(name)}, which is not defined before it"
+    for base in bases:
+        if base not in defined:
+            message = f"{name} inherits from {brief(base)}, which is not defined before it"
             reader.fail("unknown-variable", message, node.line)
-        for key, value in defined[name].items():
-            if key not in own:
-                if node.setdefault(key, value).split() != value.split():
-                    message = f"{node.name} inherits two different values of `{key}`"
-                    reader.fail("unsupported", message, node.line, "give it one of its own")
-                node.lines[key] = defined[name].lines[key]
+        for key in defined[base].keys() - own:
+            if node.setdefault(key, defined[base][key]).split() != defined[base][key].split():
+                message = f"{name} inherits two different values of `{key}`"
+                reader.fail("unsupported", message, node.line, "give it one of its own")
+        node.offsets = defined[base].offsets | node.offsets
 
 
-def _refuse_other_models(reader: Reader, node: Fields, constants: set[str]) -> None:
+def _refuse_other_models(reader: Reader, name: str, node: Block, constants: set[str]) -> None:
     kind = node.text("kind") or "NATURE"
     if kind.lower() not in ("nature", *ROLES):
-        reader.unsupported(node.name, _REFUSED.get(kind, f"of kind {brief(kind)}"), node.line)
+        reader.unsupported(name, _REFUSED.get(kind, f"of kind {brief(kind)}"), node.line)
     if any(number(delay) != 0 for delay in node.listed("delays")):
-        reader.unsupported(node.name, "a node of a dynamic network", node.line)
+        reader.unsupported(name, "a node of a dynamic network", node.line)
     for parent in _slots(node, "parents"):
         if not parent:
-            reader.unsupported(node.name, "a node with a disconnected link", node.line)
+            reader.unsupported(name, "a node with a disconnected link", node.line)
         if parent in constants:
-            reader.unsupported(parent, f"a constant with a link to {node.name}", node.line)
+            reader.unsupported(parent, f"a constant with a link to {name}", node.line)
 
 
-def _declare(reader: Reader, node: Fields) -> list[float]:
+def _declare(reader: Reader, name: str, node: Block) -> list[float]:
     """Declares the node's variable, and returns its levels."""
-    name, line, states = node.name, node.line, _slots(node, "states")
+    line, states = node.line, _slots(node, "states")
     numeric: list[float] = reader.numbers(node.listed("levels"), name, line).tolist()
     continuous = node.text("discrete") == "FALSE"
     role = kind if (kind := node.text("kind").lower()) in ROLES else ""
@@ -200,19 +161,23 @@ def _first_names(size: int, choices: list[list[str]]) -> list[str]:
     return filled_in([""] * size)
 
 
-def _read_table(reader: Reader, node: Fields, numeric: list[float]) -> None:
-    name = node.name
+def _read_table(reader: Reader, name: str, node: Block, numeric: list[float]) -> None:
     family = reader.family(name, node.listed("parents"), node.line)
     key = "probs" if "probs" in node else "functable"
-    entries, line = node.listed(key), node.lines.get(key, node.line)
+    entries, line = node.listed(key), node.line_of(key)
     written, equation = node.get(key, ""), node.text("equation")
     if written.count("(") != written.count(")"):
         reader.fail("syntax", f"the brackets in the table of {name} do not match", line)
-    if reader.roles.get(name) == "utility":
-        entries = _utilities(reader, node, entries, line)
+    role = reader.roles.get(name)
+    is_complete = bool(entries) and not any(mark in written for mark in _UNDEFINED)
+    if is_complete and equation and node.text("EqnDirty") == "TRUE" and role != "decision":
+        message = f"the table of {name} may be older than its equation; the table is used"
+        reader.warn("stale-table", message, line)
+    if role == "utility":
+        entries = _utilities(reader, name, entries if is_complete else [], line)
     if reader.add_role(family, entries):
         return
-    if not entries or any(mark in written for mark in _UNDEFINED):
+    if not is_complete:
         if entries:
             reader.warn("no-table", f"the table of {name} is unfinished, and was left out", line)
         elif equation:
@@ -220,9 +185,6 @@ def _read_table(reader: Reader, node: Fields, numeric: list[float]) -> None:
             reader.warn("no-table", f"{name} has an equation, but no table", line, remedy)
         reader.links_only(family)
         return
-    if equation and node.text("EqnDirty") == "TRUE":
-        message = f"the table of {name} may be older than its equation; the table is used"
-        reader.warn("stale-table", message, line)
     if key == "functable" or ("#" in written and all(each[:1] in "#@" for each in entries)):
         numbers = _results(reader, family, entries, numeric, line)
     else:
@@ -235,24 +197,21 @@ def _read_table(reader: Reader, node: Fields, numeric: list[float]) -> None:
         rows[empty] = 1 / rows.shape[1]
         message = f"{name} has rows marked as impossible, which were made uniform"
         reader.warn("impossible-row", message, line)
-    lines, cases = row_lines(written, line, len(rows)), reader.cases(family, node, "numcases")
+    lines, cases = row_lines(node, key, len(rows)), worth(reader, family, node, "numcases")
     source = equation and f"equation: {equation}"
     reader.add_table(family, numbers, row_lines=lines, cases=cases, source=source)
 
 
-def _utilities(reader: Reader, node: Fields, entries: list[str], line: int) -> list[str]:
+def _utilities(reader: Reader, name: str, entries: list[str], line: int) -> list[str]:
     """What the author holds impossible becomes worse than all else, so that it is not chosen."""
     possible = [entry for entry in entries if entry != _IMPOSSIBLE]
-    if not possible or any(entry in _UNDEFINED for entry in entries):
+    if not possible:
         remedy = "in Netica, fill it in or choose Table, Equation to Table, and save the network"
-        reader.fail("no-table", f"the utility {node.name} has no complete table", line, remedy)
-    if node.text("equation") and node.text("EqnDirty") == "TRUE":
-        message = f"the table of {node.name} may be older than its equation; the table is used"
-        reader.warn("stale-table", message, line)
-    numbers = reader.numbers(possible, node.name, line)
+        reader.fail("no-table", f"the utility {name} has no complete table", line, remedy)
+    numbers = reader.numbers(possible, name, line)
     worst = float(numbers.min() - (np.ptp(numbers) or 1))
     if len(possible) < len(entries):
-        message = f"{node.name} has outcomes marked as impossible, which were valued at {worst:g}"
+        message = f"{name} has outcomes marked as impossible, which were valued at {worst:g}"
         reader.warn("impossible-row", message, line)
     return [repr(worst) if entry == _IMPOSSIBLE else entry for entry in entries]
 
@@ -359,6 +318,4 @@ def _holds(variable: Variable) -> list[str]:
     return ["label", "source"] + ["cuts"] * bool(_levels(variable))
 
 
-FORMAT = Format(
-    "DNE", _write, _NAMES, _NAMES, _holds, (Distribution, Table, *DIAGRAM), has_cases=True
-)
+FORMAT = Format("DNE", _write, _NAMES, _NAMES, _holds, {"structure", "decisions", "cases"})

@@ -5,7 +5,8 @@ from collections.abc import Iterable
 from contextlib import suppress
 from importlib import import_module
 
-from abduce.io.formats.reading import PROLOG, Reader
+from abduce.io.formats.reading import Reader
+from abduce.io.formats.syntax import PROLOG
 from abduce.model.network import Network
 from abduce.support import files
 from abduce.support.files import StrPath
@@ -21,7 +22,7 @@ def read(text: str, format: str, file: str) -> tuple[Network, Iterable[str]]:
     if format in ("bif", "xmlbif") and text[:1000].lstrip().startswith("<"):
         # Weka's XML may end in .bif, and GeNIe's in .xml.
         format = "xdsl" if re.search(r"(?i)<(\w+:)?smile\b", text[:4000]) else "xmlbif"
-        format = "openpsa" if re.match(rf"(?i){PROLOG.pattern}<(\w+:)?opsa-mef\b", text) else format
+        format = "openpsa" if re.match(rf"(?i){PROLOG}<(\w+:)?opsa-mef\b", text) else format
     reader = Reader(text, file)
     import_module(f"abduce.io.formats.{format}").read(reader)
     return reader.network(), reader.unread()

@@ -3,14 +3,13 @@
 import ast
 import re
 from collections import Counter
-from collections.abc import Mapping
 from graphlib import CycleError, TopologicalSorter
 from typing import Any
-from xml.etree.ElementTree import Element
 
 import numpy as np
 
-from abduce.io.formats.reading import Family, Reader, text_of
+from abduce.io.formats.markup import Places, text_of
+from abduce.io.formats.reading import Family, Reader
 from abduce.io.formats.syntax import brief
 from abduce.model.arrays import Floats
 from abduce.support.errors import Cycle
@@ -30,7 +29,7 @@ _Sum = dict[str, float]
 
 
 @np.errstate(all="ignore")  # What is not finite is refused in the end.
-def read(reader: Reader, lines: Mapping[Element, int]) -> None:
+def read(reader: Reader, lines: Places) -> None:
     """Weights go into the tables below them. A `maux` becomes one table over all its outcomes."""
     nodes = {reader.variable(node.get("id", ""), line).name: node for node, line in lines.items()}
     parents = {
@@ -93,7 +92,10 @@ def _tabulated(term: _Sum, tables: _Tables, family: Family) -> Floats:
 
 
 def _evaluated(reader: Reader, family: Family, written: str, values: dict[str, Floats]) -> Floats:
-    """Python's parser gives the tree, and only arithmetic on the parents is carried out."""
+    """Python's parser gives the tree, and only arithmetic on the parents is carried out.
+
+    It runs on whole tables: an `Expression`, in decimals, would have to take each outcome in turn.
+    """
     aliases = {name: f"v{at}" for at, name in enumerate(values)}
     named = dict(zip(aliases.values(), values.values(), strict=True))
 

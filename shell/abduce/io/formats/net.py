@@ -2,34 +2,27 @@
 
 import re
 from collections.abc import Iterator
-from typing import Any, NoReturn
+from typing import Any
 
 import numpy as np
 
+from abduce.io.formats.blocks import Block, nested, read_blocks, row_lines, worth
 from abduce.io.formats.ranges import filled_in, range_names, to_cuts
-from abduce.io.formats.reading import Family, Reader, row_lines
+from abduce.io.formats.reading import Family, Reader
 from abduce.io.formats.syntax import (
     STRING,
-    Fields,
     Lines,
     brief,
     items,
-    nested,
     quote,
     unquote,
-    without_percent_comments,
+    without_comments,
 )
-from abduce.io.formats.writing import DIAGRAM, PLAIN, Export, Format, Spelling, positions
-from abduce.model.distributions import Distribution, Gaussian, Table
+from abduce.io.formats.writing import PLAIN, Export, Format, Spelling, positions
+from abduce.model.distributions import Gaussian
 from abduce.support import words
 
-_BLOCK = re.compile(
-    rf'\s*+((?>(?:[^{{}}";]++|{STRING})*))\{{((?>(?:[^{{}}"]++|{STRING})*))(\}};?)?'
-)
-_ATTRIBUTE = re.compile(
-    rf'[\s;]*+(?:([^\s=;"]++)\s*+=((?>(?:[^;"=]++|{STRING})*))(?:;|\Z)|(\S)|\Z)'
-)
-_NODE = r"(?:discrete\s+|(continuous)\s+)?(?:node|(decision|utility))\s+"
+_NODE = re.compile(r"(?:discrete\s+|(continuous)\s+)?(?:node|(decision|utility))\s+")
 _EXPRESSION = re.compile(rf'({STRING})|\bmodel_data\s*+=(?>(?:[^;"]++|{STRING})*)')
 _AGRUM_STATES = re.compile(r'(?<=\n   states = \()[^"\n]*(?=\);\n)')
 _AGRUM_ROW = re.compile(r"\);?   % (\S+)")
@@ -40,12 +33,7 @@ _TERM = re.compile(
 )
 _READ = {"states", "subtype", "state_values", "label", "HR_Desc", "abduce", "data", "experience"}
 _READ |= {"diagnosistype", "DSLxEXTRA_DEFINITIONxFAULT_STATES"}
-_REFUSED = {
-    "function": "a function node",
-    "temporal": "a node of a dynamic network",
-    "class": "a class of an object-oriented network",
-    "instance": "an instance of a class",
-}
+_REFUSED = {"function": "a function node", "temporal": "a node of a dynamic network"}
 _KEYWORDS = frozenset(
     {"net", "node", "potential", "discrete", "continuous", "decision", "utility", "function"}
     | {"class", "instance", "temporal", "data", "states", "normal", "true", "false"}
@@ -61,60 +49,61 @@ def read(reader: Reader) -> None:
         # It writes states bare, even those like [0;0.5[.
         text = _AGRUM_STATES.sub(lambda found: " ".join(map(quote, found[0].split())), text)
     commented = text.split("\n") if by_agrum else []
-    bare, reader.rows_are_weights = without_percent_comments(text).rstrip(), True
+    bare, reader.rows_are_weights = without_comments(text, "%").rstrip(), True
     reader.skip(["comments"] * (len(bare) < len(text)))
     for potential in _read_nodes(reader, bare):
-        family = _family(reader, potential.name, potential.line)
-        written, line = potential.get("data", ""), potential.lines.get("data", 0)
+        family = _family(reader, potential.header, potential.line)
+        written, line = potential.listed("data"), potential.line_of("data")
         if "data" not in potential and "model_data" in potential:
             remedy = "in Hugin, generate the table and save the network with its tables"
             message = "is an equation node: it has an expression and no table"
             reader.fail("unsupported", f"{family.child.name} {message}", family.line, remedy)
         if family.child.name in reader.roles:
-            reader.add_role(family, items(written))
+            reader.add_role(family, written)
         elif "data" not in potential:
             reader.links_only(family)
         elif family.child.is_real:
             _read_gaussian(reader, family, potential)
         else:
             first_fastest = by_agrum and _is_first_fastest(family, commented, line)
-            reader.by_agrum += [family] * first_fastest
-            numbers = reader.table_numbers(family, items(written), line)
-            lines = row_lines(written, line, len(numbers) // len(family.child.states))
-            cases = reader.cases(family, potential, "experience")
+            numbers = reader.table_numbers(family, written, line)
+            lines = row_lines(potential, "data", len(numbers) // len(family.child.states))
+            cases = worth(reader, family, potential, "experience")
             reader.add_table(family, numbers, first_fastest, row_lines=lines, cases=cases)
 
 
-def _read_nodes(reader: Reader, text: str) -> list[Fields]:
+def _read_nodes(reader: Reader, text: str) -> list[Block]:
     """Declares the variables, and returns the potentials, which may come before their nodes."""
-    lines, potentials, offset = Lines(text), [], 0
-    while offset < len(text):
-        block = _BLOCK.match(text, offset)
-        if block is None:
-            _fail_block(reader, text, lines.at(len(text) - len(text[offset:].lstrip())), offset)
-        header, line, offset = block[1].strip(), lines.at(block.start(1)), block.end()
-        *kinds, name = header.partition("(")[0].partition(":")[0].split(None, 4) or [""]
-        for kind in kinds:
-            if kind in _REFUSED:
-                reader.unsupported(name, _REFUSED[kind], line)
-        if not block[3]:
-            _fail_block(reader, text, line, block.start(2))
-        attributes = _attributes(reader, Fields(header, line), block[2], lines.at(block.start(2)))
-        reader.skip(_unread(attributes, header == "net"))
-        if node := re.match(_NODE, header):
-            name = unquote(header[node.end() :])
-            _declare(reader, name, attributes, bool(node[1]), node[2] or "")
-        elif not kinds and name == "potential":
-            potentials.append(attributes)
+    if found := re.match(r"\s*+class\s++(\w+)", text):
+        line = found[0].count("\n") + 1
+        reader.unsupported(found[1], "a class of an object-oriented network", line)
+    if "model_data" in text:
+        # Only expressions have an `=` in them; anywhere else it betrays a missing semicolon.
+        text = _EXPRESSION.sub(lambda at: at[1] or "model_data=" + "\n" * at[0].count("\n"), text)
+    potentials = []
+    for block in read_blocks(reader, text, "node NAME {"):
+        header = block.header
+        reader.skip(_unread(block, header == "net"))
+        for inner in block.inner:
+            reader.fail("syntax", "expected `name = value;`", inner.line, "is a brace missing?")
+        if node := _NODE.match(header):
+            _declare(reader, unquote(header[node.end() :]), block, bool(node[1]), node[2] or "")
+        elif block.kind == "potential":
+            potentials.append(block)
         elif header == "net":
-            reader.name = attributes.text("name") or attributes.text("label")
+            reader.name = block.text("name") or block.text("label")
         else:
-            found = brief(header.partition("\n")[0])
-            reader.fail("syntax", f"expected net, node or potential, not {found}", line)
+            *kinds, name = header.split(None, 4)
+            for kind in filter(None, map(_REFUSED.get, kinds)):
+                reader.unsupported(name, kind, block.line)
+            found_instead = brief(header.partition("\n")[0])
+            reader.fail(
+                "syntax", f"expected net, node or potential, not {found_instead}", block.line
+            )
     return potentials
 
 
-def _unread(attributes: Fields, of_network: bool) -> Iterator[str]:
+def _unread(attributes: Block, of_network: bool) -> Iterator[str]:
     for key, value in attributes.items():
         if key == "model_data":
             yield "the expressions behind tables"
@@ -122,34 +111,7 @@ def _unread(attributes: Fields, of_network: bool) -> Iterator[str]:
             yield "the network's description" if key == "HR_Desc" else key
 
 
-def _fail_block(reader: Reader, text: str, line: int, offset: int) -> NoReturn:
-    if text.find("}", offset) < 0 and "{" in text:
-        reader.cut_short("inside this block", line)
-    message = "this is not a whole net, node or potential block"
-    reader.fail("syntax", message, line, "look for a missing brace or quote")
-
-
-def _attributes(reader: Reader, attributes: Fields, body: str, first_line: int) -> Fields:
-    if "model_data" in body:
-        # Only expressions have an `=` in them; anywhere else it betrays a missing semicolon.
-        body = _EXPRESSION.sub(lambda at: at[1] or "model_data=" + "\n" * at[0].count("\n"), body)
-    lines = Lines(body, first_line)
-    for found in _ATTRIBUTE.finditer(body):
-        if not found.lastindex:
-            break
-        key, value, other = found.groups()
-        line = lines.at(found.start(found.lastindex))
-        if other:
-            word = brief(body[found.start(3) :].split(None, 1)[0])
-            message = f"expected `name = value;` from {word} on"
-            reader.fail("syntax", message, line, "is a semicolon missing?")
-        if key in attributes and key in ("states", "data"):
-            reader.fail("syntax", f"this block has `{key}` twice", line)
-        attributes[key], attributes.lines[key] = value, line
-    return attributes
-
-
-def _declare(reader: Reader, name: str, attributes: Fields, is_real: bool, role: str) -> None:
+def _declare(reader: Reader, name: str, attributes: Block, is_real: bool, role: str) -> None:
     states, line = attributes.listed("states"), attributes.line
     if is_real and states:
         reader.fail("syntax", f"{name} is a continuous node, and so cannot have states", line)
@@ -194,9 +156,9 @@ def _is_first_fastest(family: Family, lines: list[str], line: int) -> bool:
     return len(set(firsts)) == 2 and family.parents[:1] == (firsts[0].partition("=")[0],)
 
 
-def _read_gaussian(reader: Reader, family: Family, attributes: Fields) -> None:
+def _read_gaussian(reader: Reader, family: Family, attributes: Block) -> None:
     """`normal (mean, variance)` for each combination of the discrete parents."""
-    written, line, name = attributes["data"], attributes.lines["data"], family.child.name
+    written, line, name = attributes["data"], attributes.line_of("data"), family.child.name
     reals = tuple(each.name for each in family.members if not each.states)
     lines, normals = Lines(written, line), list(_NORMAL.finditer(written))
     if len(normals) != (count := reader.combinations(family)) or items(_NORMAL.sub("", written)):
@@ -223,7 +185,7 @@ def _read_gaussian(reader: Reader, family: Family, attributes: Fields) -> None:
             weights=rows[:, 1:-1],
             sds=np.sqrt(rows[:, -1]),
             row_lines=at,
-            cases=reader.cases(family, attributes, "experience"),
+            cases=worth(reader, family, attributes, "experience"),
         )
     )
 
@@ -276,9 +238,9 @@ def _write(export: Export) -> Iterator[str]:
         parents = sorted(network.parents[name], key=lambda parent: not network.sizes[parent])
         shape = [size for parent in parents if (size := network.sizes[parent])]
         yield f"\npotential ({' '.join([name, '|', *parents] if parents else [name])})\n{{"
-        if isinstance(known := network.distributions[name], Gaussian):
-            rows = _normals(known)
-        elif known.is_utility and parents:
+        if network.distributions[name].keyword == "gaussian":
+            rows = _normals(network.real(name))
+        elif export.role(name) and parents:
             rows = export.rows(name)
         else:
             rows = [f"( {row} )" for row in export.rows(name)]
@@ -301,7 +263,6 @@ FORMAT = Format(
     _NAMES,
     _STATES,
     lambda _: ["label", "source"],
-    (Distribution, Table, Gaussian, *DIAGRAM),
-    has_cases=True,
+    can_hold={"structure", "decisions", "reals", "cases"},
     needs_two_states=True,
 )

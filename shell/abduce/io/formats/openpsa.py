@@ -9,7 +9,8 @@ from xml.etree.ElementTree import Element
 
 import numpy as np
 
-from abduce.io.formats.reading import DECIMAL_POINT, Reader, text_of
+from abduce.io.formats.markup import read_xml, text_of
+from abduce.io.formats.reading import DECIMAL_POINT, Reader
 from abduce.io.formats.syntax import brief
 from abduce.model.distributions import Table
 from abduce.model.distributions.conditions import Condition, Is, Not, all_of, any_of, at_least
@@ -45,7 +46,7 @@ def read(reader: Reader) -> None:
 class _Model:
     def __init__(self, reader: Reader) -> None:
         self.reader = reader
-        self.root, self.lines = reader.xml()
+        self.root, self.lines = read_xml(reader)
         self.events: dict[str, Element] = {}
         self.parameters: dict[str, Element] = {}
         self.is_timed = False

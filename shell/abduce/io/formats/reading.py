@@ -6,13 +6,14 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from itertools import chain
 from math import prod
-from typing import TYPE_CHECKING, Any, Literal, NamedTuple, NoReturn
+from operator import attrgetter
+from typing import Any, NamedTuple, NoReturn
 from unicodedata import normalize
 
 import numpy as np
 
 from abduce.io.formats.extras import restore
-from abduce.io.formats.syntax import Fields, brief
+from abduce.io.formats.syntax import brief
 from abduce.model.arrays import Floats
 from abduce.model.distributions import (
     LARGEST_ROW_ERROR,
@@ -27,12 +28,9 @@ from abduce.model.distributions.decision import Decision, Utility
 from abduce.model.network import Network
 from abduce.model.variable import Variable, combination
 from abduce.support import words
-from abduce.support.errors import AbduceError, Cycle, Diagnostic, InvalidFile, TooLarge
+from abduce.support.errors import AbduceError, Cycle, Diagnostic, InvalidFile, Severity, TooLarge
 from abduce.support.limits import NETWORK_ENTRIES
 from abduce.support.words import number
-
-if TYPE_CHECKING:
-    from xml.etree.ElementTree import Element
 
 _MOST_SHOWN = 10
 _ROUNDED_BELOW_ZERO = -1e-5
@@ -55,11 +53,11 @@ _AGRUM_ORDER = (
     "aGrUM wrote this file, so its tables were read with the first parent varying fastest, which is"
     " aGrUM's order and not the format's"
 )
-PROLOG = re.compile(r"(?>(?:<!--[\s\S]*?(?:-->|\Z)|<[?!][^<>]*+|[^<]++)*)")
 MOST_STATES = 2**16
 """For a variable whose states a file only counts, so that a few bytes cannot fill the memory."""
 DECIMAL_POINT = "write numbers with a decimal point, not a comma"
 _LONGEST_EXCERPT = 200
+_LINE = attrgetter("line")
 
 
 class Family(NamedTuple):
@@ -97,8 +95,6 @@ class Reader:
         """`decision` or `utility`, for the nodes that are no chance variables."""
         self.observed: list[str] = []
         """The variables on which the file has saved a finding."""
-        self.by_agrum: list[Family] = []
-        """The tables that aGrUM wrote with the first parent fastest, against the format."""
         self.rows_are_weights = False
         """Whether the format lets a row add up to anything, and rescales it."""
         self.remarks: list[Diagnostic] = []
@@ -106,6 +102,8 @@ class Reader:
         self._lines: dict[str, int] = {}
         self._extras: dict[str, str] = {}
         self._skipped: list[Iterable[str]] = []
+        self._by_agrum: list[int] = []
+        """The lines of the tables in which aGrUM's order made a difference."""
         self._entries = 0
 
     def declare(
@@ -169,9 +167,10 @@ class Reader:
         if len(set(names)) < len(names):
             self.fail("duplicate-parent", f"{name} has the parent {_repeated(names)} twice", line)
         shape = tuple([len(each.states) for each in members if each.states])
-        if child.states and len(shape) < len(names):
+        if len(shape) < len(names) and (child.states or child.name in self.roles):
             real = next(each.name for each in members if not each.states)
-            self.fail("unsupported", f"{name} has states, so {real} cannot be its parent", line)
+            message = f"{name} is no real variable, so {real} cannot be its parent"
+            self.fail("unsupported", message, line)
         return Family(child, members, names, shape, line)
 
     def combinations(self, family: Family) -> int:
@@ -193,19 +192,19 @@ class Reader:
         self._tables.append(_Unchecked(kind, family, numbers, fields))
 
     def add_table(
-        self, family: Family, numbers: Floats, first_fastest: bool = False, **fields: Any
+        self, family: Family, numbers: Floats, by_agrum: bool = False, **fields: Any
     ) -> None:
-        """Adds a row for each combination, end to end, as a rule with the last parent fastest."""
-        order: Literal["C", "F"] = "F" if first_fastest else "C"
-        row_of = np.arange(prod(family.shape)).reshape(family.shape, order=order)
-        fields["row_of"] = row_of.copy() if first_fastest else row_of
+        """Adds a row for each combination: the last parent fastest, or in aGrUM's way the first."""
+        row_of = np.arange(prod(family.shape)).reshape(family.shape, order="F" if by_agrum else "C")
+        fields["row_of"] = np.asarray(row_of, order="C")
         self._tables.append(_Unchecked(Table, family, numbers, fields))
+        if by_agrum and len(family.parents) > 1:
+            self._by_agrum.append(family.line)
 
     def table_numbers(self, family: Family, written: Sequence[str], line: int) -> Floats:
-        """The numbers of a table that has one for each state in each combination."""
-        name, width = family.child.name, len(family.child.states)
-        count = self.combinations(family)
-        numbers = self.numbers(written, name, line)
+        """A number for each state, or one for a utility, in each combination of the parents."""
+        name, width = family.child.name, len(family.child.states) or 1
+        count, numbers = self.combinations(family), self.numbers(written, name, line)
         if len(numbers) != count * width:
             found, needed = words.count(len(numbers), "number"), count * width
             message = f"the table of {name} has {found}, but needs {needed:,}: "
@@ -222,18 +221,6 @@ class Reader:
         rows: Floats = np.equal.outer(states, np.arange(len(family.child.states))).astype(float)
         return rows.ravel()
 
-    def cases(self, family: Family, fields: Fields, key: str) -> Floats | None:
-        """What each row is worth, from a count for each or one for all; NaN where it is not set."""
-        if key not in fields:
-            return None
-        name, count = family.child.name, prod(family.shape)
-        written, line = fields.listed(key), fields.lines[key]
-        if len(written) not in (1, count):
-            message = f"{name} has {len(written):,} counts of cases for {words.count(count, 'row')}"
-            self.fail("row-length", message, line)
-        worth = self.numbers(["0" if each[:1] in "@*" else each for each in written], name, line)
-        return np.where(np.isfinite(worth) & (worth > 0), worth, np.nan) * np.ones(count)
-
     def add_role(self, family: Family, written: Sequence[str]) -> bool:
         """Adds a decision, whose stored policy is ignored, or a utility. False for any other."""
         name, role = family.child.name, self.roles.get(family.child.name)
@@ -245,18 +232,7 @@ class Reader:
 
     def utilities(self, family: Family, written: Sequence[str]) -> Floats:
         """With an axis for each parent."""
-        name, line = family.child.name, family.line
-        for real in (each.name for each in family.members if not each.states):
-            self.fail(
-                "unsupported", f"the utility {name} depends on {real}, which has no states", line
-            )
-        count, numbers = self.combinations(family), self.numbers(written, name, line)
-        if len(numbers) != count:
-            message = f"the utility {name} has {words.count(len(numbers), 'number')}"
-            self.fail(
-                "row-length", f"{message}, but needs {count:,}", line, comma_remedy(written, count)
-            )
-        return numbers.reshape(family.shape)
+        return self.table_numbers(family, written, family.line).reshape(family.shape)
 
     def add_utility(self, family: Family, values: Floats) -> None:
         name, line = family.child.name, family.line
@@ -306,8 +282,8 @@ class Reader:
             message = f"the findings saved in the file, on {names}, were not entered"
             remedy = "enter them with `observe` if they belong to your case"
             self.warn("saved-findings", message, first.line, remedy)
-        if affected := [family.line for family in self.by_agrum if len(family.parents) > 1]:
-            self.warn("agrum-order", _AGRUM_ORDER, affected[0], "aGrUM's BIF files leave no doubt")
+        for line in self._by_agrum[:1]:
+            self.warn("agrum-order", _AGRUM_ORDER, line, "aGrUM's BIF files leave no doubt")
         distributions = [*self.distributions, *_checked(self, self._tables)]
         try:
             network = Network(
@@ -315,7 +291,7 @@ class Reader:
                 distributions,
                 name="" if self.name == "unknown" else self.name,
                 file=self.file,
-                warnings=sorted(self.remarks, key=lambda remark: remark.line),
+                warnings=sorted(self.remarks, key=_LINE),
             )
             return (restore(network, self._extras) if self._extras else network).from_diagram()
         except AbduceError as error:
@@ -360,48 +336,6 @@ class Reader:
             message = f"{brief(culprit)}, given for {name}, is not a number"
             self.fail("not-a-number", message, line, remedy)
 
-    def xml(self) -> "tuple[Element, dict[Element, int]]":
-        """The root, with every tag in lower case and without a prefix, and each element's line.
-
-        A document type is skipped unread, so no entity is ever expanded.
-        """
-        from xml.etree.ElementTree import TreeBuilder
-        from xml.parsers import expat
-
-        prolog = found[0] if (found := PROLOG.match(self.text)) else ""
-        if (entity := prolog.upper().find("<!ENTITY")) >= 0:
-            line = prolog.count("\n", 0, entity) + 1
-            self.fail("xml-entity", "XML entity declarations are not accepted", line)
-        if len(prolog) == len(self.text):
-            self.fail("syntax", "there is no XML element in this file", 0)
-        builder, parser, lines = TreeBuilder(), expat.ParserCreate(), {}
-
-        def start(tag: str, attributes: dict[str, str]) -> None:
-            element = builder.start(tag.rpartition(":")[2].lower(), attributes)
-            lines[element] = parser.CurrentLineNumber
-
-        parser.buffer_text = True
-        self.skip(["comments"] if "<!--" in self.text else [])
-        parser.StartElementHandler = start
-        parser.EndElementHandler = builder.end
-        parser.CharacterDataHandler = builder.data
-        body = "\n" * prolog.count("\n") + self.text[len(prolog) :]
-        try:
-            parser.Parse(body.encode(errors="replace"), True)
-        except expat.ExpatError as error:
-            reason = expat.ErrorString(error.code)
-            if reason in ("no element found", "unclosed token"):
-                self.cut_short("inside an element", error.lineno)
-            reason = "a character is out of place" if "invalid token" in reason else reason
-            self.fail("syntax", f"this is not well-formed XML: {reason}", error.lineno)
-        return builder.close(), lines
-
-
-def row_lines(written: str, line: int, count: int) -> Sequence[int]:
-    """The lines of a table that starts on `line`, if it has one for each row."""
-    first = line + written.count("\n", 0, len(written) - len(written.lstrip()))
-    return range(first, first + count) if written.strip().count("\n") == count - 1 else ()
-
 
 def comma_remedy(written: Sequence[str], needed: int) -> str:
     """Commas separate numbers, so decimal commas leave too many, and all of them whole."""
@@ -414,54 +348,45 @@ def floats(written: Sequence[str]) -> Floats:
     return np.fromiter(map(float, written), float, len(written))
 
 
+@np.errstate(all="ignore")
 def _checked(reader: Reader, unchecked: Sequence[_Unchecked]) -> list[Discrete]:
     """Rows of one width are checked together: a call for each table would dominate loading."""
     by_width: dict[int, list[_Unchecked]] = {}
     for each in unchecked:
         by_width.setdefault(len(each.family.child.states), []).append(each)
-    built, reported = [], False
+    built, remarks = [], []
     for width, group in by_width.items():
         rows = np.concatenate([each.numbers for each in group]).reshape(-1, width)
-        with np.errstate(all="ignore"):
-            if (least := rows.min()) < 0:
-                least = _without_rounded_negatives(rows).min()
-            errors = np.abs(rows @ np.ones(width) - 1)
-            worst = errors.max()
-            if not (reported or (worst <= SILENT_ROW_ERROR and least >= 0)):
-                _report(reader, unchecked)
-                reported = True
+        if (least := rows.min()) < 0:
+            rows[(rows < 0) & (rows >= _ROUNDED_BELOW_ZERO)] = 0
+        errors = np.abs(rows @ np.ones(width) - 1)
+        worst, scaled, own = errors.max(), rows, slice(0, 0)
         if worst > ROUNDING_ROW_ERROR:
             # Dividing a sound row would turn the author's 0.1 into 0.10000000000000002.
             # The sums are the .kb reader's to the last bit, so that its writer finds the digits.
-            rows /= np.where(errors > ROUNDING_ROW_ERROR, rows.sum(axis=1), 1)[:, None]
-        np.minimum(rows, 1, out=rows)
-        start = 0
-        for kind, (child, _, parents, _, line), numbers, fields in group:
-            own = rows[start : (start := start + len(numbers) // width)]
-            built.append(kind(child.name, parents, file=reader.file, line=line, rows=own, **fields))
-    return built
-
-
-def _without_rounded_negatives(rows: Floats) -> Floats:
-    rows[(rows < 0) & (rows >= _ROUNDED_BELOW_ZERO)] = 0
-    return rows
-
-
-def _report(reader: Reader, unchecked: Sequence[_Unchecked]) -> None:
-    remarks = [remark for each in unchecked if (remark := _remark(reader, each))]
-    mistakes = [remark for remark in remarks if remark.severity == "error"]
+            scaled = rows / np.where(errors > ROUNDING_ROW_ERROR, rows.sum(axis=1), 1)[:, None]
+        scaled = np.minimum(scaled, 1)
+        for table in group:
+            kind, (child, _, parents, _, line), numbers, fields = table
+            own = slice(own.stop, own.stop + len(numbers) // width)
+            if not (worst <= SILENT_ROW_ERROR and least >= 0):
+                remarks += _remarks(reader, table, rows[own])
+            built.append(
+                kind(child.name, parents, file=reader.file, line=line, rows=scaled[own], **fields)
+            )
+    mistakes = sorted((each for each in remarks if each.severity == "error"), key=_LINE)
     if len(mistakes) > _MOST_SHOWN + 1:
         message = f"{len(mistakes) - _MOST_SHOWN:,} more tables have such rows"
         mistakes[_MOST_SHOWN:] = [Diagnostic("row-sum", message, reader.file)]
     if mistakes:
         raise InvalidFile(mistakes)
     reader.remarks += remarks
+    return built
 
 
-def _remark(reader: Reader, table: _Unchecked) -> Diagnostic | None:
+def _remarks(reader: Reader, table: _Unchecked, rows: Floats) -> list[Diagnostic]:
     """What is wrong with the table's first faulty row."""
     file, family = reader.file, table.family
-    rows = _without_rounded_negatives(table.numbers.reshape(-1, len(family.child.states)))
     sums = rows.sum(axis=1)
     errors = np.abs(sums - 1) - ROUNDING_ROW_ERROR
     scalable = errors <= LARGEST_ROW_ERROR
@@ -470,7 +395,7 @@ def _remark(reader: Reader, table: _Unchecked) -> Diagnostic | None:
     wrong = ~(scalable & (rows >= 0).all(axis=1))
     faulty = np.flatnonzero(wrong if wrong.any() else errors > SILENT_ROW_ERROR)
     if not len(faulty):
-        return None
+        return []
     row, lines = int(faulty[0]), table.fields.get("row_lines")
     line = lines[row] if lines else family.line
     subject = f"the probabilities of {family.child.name}"
@@ -480,23 +405,16 @@ def _remark(reader: Reader, table: _Unchecked) -> Diagnostic | None:
     others = f" (and {words.count(len(faulty) - 1, 'more row')})" * (len(faulty) > 1)
     if (outside := rows[row][~(np.isfinite(rows[row]) & (rows[row] >= 0))]).size:
         message = f"{subject} include {outside[0]:g}, which is not from 0 to 1{others}"
-        return Diagnostic("not-a-probability", message, file, line)
+        return [Diagnostic("not-a-probability", message, file, line)]
     message = f"{subject} add up to {rows[row].sum():.6g}, not 1{others}"
-    if wrong.any():
-        return Diagnostic("row-sum", message, file, line, help=_TRANSPOSED * _is_transposed(rows))
-    return Diagnostic("row-sum", message, file, line, help="they were rescaled", severity="warning")
+    remedy = _TRANSPOSED * _is_transposed(rows) if wrong.any() else "they were rescaled"
+    severity: Severity = "error" if wrong.any() else "warning"
+    return [Diagnostic("row-sum", message, file, line, help=remedy, severity=severity)]
 
 
 def _is_transposed(rows: Floats) -> bool:
     others = rows.reshape(rows.shape[::-1]).T, rows.T.reshape(rows.shape)
     return any(np.abs(each.sum(axis=1) - 1).max() <= SILENT_ROW_ERROR for each in others)
-
-
-def text_of(element: "Element | None", tag: str = "") -> str:
-    """The trimmed text of the element, or of its first child with that tag."""
-    if element is None:
-        return ""
-    return ((element.findtext(tag) if tag else element.text) or "").strip()
 
 
 def _plain(name: str) -> str:

@@ -8,10 +8,8 @@ from itertools import accumulate, chain
 from abduce.io.formats.reading import MOST_STATES, Reader
 from abduce.io.formats.syntax import brief
 from abduce.io.formats.writing import Export, Format
-from abduce.model.distributions import Table
 
 _COMMENT = re.compile(r"#.*|\nc\b.*")
-_FIRST_WORD = re.compile(r"(?>(?:\s++|#.*+|^c\b.*+)*)(\S{0,100})", re.MULTILINE)
 _AGRUM_SCOPE = re.compile(r"   # \S")
 
 
@@ -46,16 +44,21 @@ class _Words:
 
 
 def read(reader: Reader) -> None:
-    is_declared = _is_declared(reader)
     words = _Words(reader)
-    words.at = int(is_declared)
+    kind = "".join(words.words[:1]).upper()
+    if kind in ("MARKOV", "SPARSEBAYES", "ID", "LIMID"):
+        message = f"this is a {kind} model; abduce reads only those declared BAYES"
+        reader.fail("unsupported", message, words.line())
+    # Some leave the word out.
+    if kind != "BAYES" and not kind.isdigit():
+        reader.fail("syntax", "a UAI file starts with BAYES", words.line())
+    words.at = int(kind == "BAYES")
     _declare(reader, words)
     scopes = _scopes(reader, words)
     by_agrum = "#" in reader.text and len(_AGRUM_SCOPE.findall(reader.text)) == len(scopes)
     for *parents, name in scopes:
         size, line = words.whole(f"the size of the table of {name}"), words.line(-1)
         family = reader.family(name, parents, line)
-        reader.by_agrum += [family] * by_agrum
         first, last = words.line(), words.line(size - 1)
         written = words.take(size, f"the end of the table of {name}")
         numbers = reader.table_numbers(family, written, line)
@@ -64,19 +67,6 @@ def read(reader: Reader) -> None:
         reader.add_table(family, numbers, by_agrum, row_lines=lines)
     if words.at < len(words.words):
         reader.fail("syntax", "there is more after the last table", words.line())
-
-
-def _is_declared(reader: Reader) -> bool:
-    """Whether the file starts with BAYES, which some leave out."""
-    found = _FIRST_WORD.match(reader.text)
-    assert found
-    kind, line = found[1].partition("#")[0].upper(), reader.text.count("\n", 0, found.end()) + 1
-    if kind in ("MARKOV", "SPARSEBAYES", "ID", "LIMID"):
-        message = f"this is a {kind} model; abduce reads only those declared BAYES"
-        reader.fail("unsupported", message, line)
-    if kind != "BAYES" and not kind.isdigit():
-        reader.fail("syntax", "a UAI file starts with BAYES", line)
-    return kind == "BAYES"
 
 
 def _declare(reader: Reader, words: _Words) -> None:
@@ -116,4 +106,4 @@ def _write(export: Export) -> Iterator[str]:
         yield "\n ".join([f"\n{len(rows) * size}", *rows])
 
 
-FORMAT = Format("UAI", _write, None, None, kinds=(Table,))
+FORMAT = Format("UAI", _write, None, None, can_hold=())

@@ -3,36 +3,25 @@
 import math
 import re
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Container, Iterable, Iterator, Mapping, Sequence
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 from unicodedata import combining, normalize
 
 import numpy as np
 
-from abduce.io.formats.extras import (
-    PADDING,
-    encoded,
-    rearranged,
-)
+from abduce.io.formats.extras import PADDING, encoded, rearranged
 from abduce.io.formats.syntax import NOT_XML, numerals
 from abduce.model import dynamic, graph
-from abduce.model.distributions import (
-    DEFAULT_CASES,
-    Distribution,
-    Gaussian,
-    Table,
-    stated_cases,
-)
-from abduce.model.distributions.decision import Decision, Utility
+from abduce.model.distributions import DEFAULT_CASES, Table, stated_cases
 from abduce.model.network import Network
 from abduce.model.variable import Variable
 from abduce.support import words
 from abduce.support.errors import AbduceError, Cycle, TooLarge
 
 PLAIN = "[A-Za-z][A-Za-z0-9_]*"
-ROLES, DIAGRAM = ("decision", "utility"), (Decision, Utility)
-"""The nodes of an influence diagram that are no chance variables, and their kinds."""
+ROLES = ("decision", "utility")
+"""The nodes of an influence diagram that are no chance variables."""
 _SIGNS = {"<=": "le_", ">=": "ge_", "<": "lt_", ">": "gt_", "+": "_plus", "%": "_pct"}
 _FRAGILE = re.compile(rf"[\"{NOT_XML}]|\\n|\A\s|\s\Z")
 """What a label or comment may not keep in some format."""
@@ -155,13 +144,11 @@ class Format(NamedTuple):
     states: Spelling | None
     places_for: Callable[[Variable], Sequence[str]] = lambda variable: ()
     """The fields of this variable that the format has a place for."""
-    kinds: tuple[type[Distribution], ...] = (Distribution, Table)
-    """Those that it holds. Any other discrete kind is written as its full table."""
-    suits: Callable[[Network, Any], bool] = lambda network, distribution: True
-    """Whether it can hold this one of those kinds, other than a table."""
-    has_cases: bool = False
+    can_hold: Container[Literal["structure", "decisions", "reals", "cases", "time"]] = {"structure"}
+    """`structure` is a variable without numbers."""
+    keeps: Callable[[Network, str], bool] = lambda network, name: False
+    """Whether this discrete distribution, which is no table, need not be written as one."""
     needs_two_states: bool = False
-    has_time: bool = False
 
     def holds(self, variable: Variable) -> set[str]:
         """The fields that come back unchanged from the format's own places."""
@@ -169,21 +156,19 @@ class Format(NamedTuple):
         fragile = [key for key, text in texts.items() if _FRAGILE.search(text)]
         return set(self.places_for(variable)).difference(fragile)
 
-    def keeps(self, network: Network, name: str) -> bool:
-        kind = type(own := network.distributions[name])
-        return (
-            kind is Table
-            or not (own.has_numbers or network.variables[name].is_present)
-            or (kind in self.kinds and (kind in DIAGRAM or self.suits(network, own)))
-        )
-
 
 def write(network: Network, format: Format) -> tuple[str, list[str]]:
     """The text, and notes on what the format could not hold."""
     network, unfolded = _with_helper_nodes(network, format)
     _refuse_unfit(network, format)
-    network = network.diagram
-    expanded = [name for name in network.variables if not format.keeps(network, name)]
+    others = [
+        name
+        for name, own in network.distributions.items()
+        if own.has_numbers and network.sizes[name] and own.keyword not in ("prior", "table")
+    ]
+    kept = {name for name in others if format.keeps(network, name)}
+    _refuse_large(network, format, kept)
+    network, expanded = network.diagram, [name for name in others if name not in kept]
     notes = [*unfolded, *_on_numbers(network, format, expanded), *_on_variables(network, format)]
     if expanded:
         network = network.replacing(
@@ -204,12 +189,12 @@ def write(network: Network, format: Format) -> tuple[str, list[str]]:
     }
     fitted = rearranged(network, names, states, orders)
     originals = dict(zip(fitted.variables, variables.values(), strict=True))
-    kept = {}
+    extras = {}
     for name, old in originals.items():
         new = fitted.variables[name]
         spelling = {state: states[old.name].get(state, state) for state in old.states}
-        kept[name] = encoded(new, old.name, spelling, format.holds(new), old.name in single)
-    lines = format.write(Export(fitted, originals, kept))
+        extras[name] = encoded(new, old.name, spelling, format.holds(new), old.name in single)
+    lines = format.write(Export(fitted, originals, extras))
     changes = []
     if names:
         listed = words.listing([f"{old} to {new}" for old, new in names.items()], most=3)
@@ -255,28 +240,31 @@ def _refuse_unfit(network: Network, format: Format) -> None:
     title = format.title
     if network.is_dynamic:
         _refuse_time(network, format)
-    if (special := [*network.decisions, *network.utilities]) and Decision not in format.kinds:
+    if (special := [*network.decisions, *network.utilities]) and "decisions" not in format.can_hold:
         message = f"{title} cannot hold decisions or utilities: {_some(special)}"
         raise AbduceError("cannot-export", message, "a .kb, .xdsl, .net, .dne or .bifxml file can")
-    if network.reals and Gaussian not in format.kinds:
+    if network.reals and "reals" not in format.can_hold:
         message = f"abduce cannot write real variables as {title}: {_some(network.reals)}"
         raise AbduceError("cannot-export", message, "a .kb or .net file holds them")
-    if network.lacking and Distribution not in format.kinds:
+    if network.lacking and "structure" not in format.can_hold:
         raise AbduceError(
             "cannot-export",
             f"{title} needs probabilities, and there are none for {_some(network.lacking)}",
             "a .kb, .bif, .xmlbif, .net or .dne file can hold a structure",
         )
+
+
+def _refuse_large(network: Network, format: Format, kept: Container[str]) -> None:
     entries = {
         name: math.prod(network.sizes[each] or 1 for each in (*parents, name))
         for name, parents in network.parents.items()
-        if hasattr(network.distributions[name], "row_of") or not format.keeps(network, name)
+        if network.distributions[name].has_numbers and name not in kept
     }
     if sum(entries.values()) > MOST_WRITTEN:
         largest = max(entries, key=entries.__getitem__)
         raise TooLarge(
-            f"{title} needs full tables, and these would be over the limit of {MOST_WRITTEN:,}"
-            f" probabilities; the largest is that of {largest}, with"
+            f"{format.title} needs full tables, and these would be over the limit of"
+            f" {MOST_WRITTEN:,} probabilities; the largest is that of {largest}, with"
             f" {words.count(len(network.parents[largest]), 'parent')}",
             "a .kb or .xdsl file holds gates with any number of causes",
         )
@@ -284,7 +272,7 @@ def _refuse_unfit(network: Network, format: Format) -> None:
 
 def _refuse_time(network: Network, format: Format) -> None:
     reason = ""
-    if not format.has_time:
+    if "time" not in format.can_hold:
         reason = "a network that runs through time"
     elif network.reals:
         reason = (
@@ -332,7 +320,7 @@ def _on_numbers(network: Network, format: Format, expanded: Sequence[str]) -> It
     written = {n: each.expressions + own[n].expressions for n, each in network.variables.items()}
     if worked := [name for name, each in written.items() if any(e.operands for e in each)]:
         yield f"{title} has no expressions: those of {_some(worked)} became numbers"
-    uncounted = expanded if format.has_cases else own
+    uncounted = expanded if "cases" in format.can_hold else own
     if counted := [name for name in uncounted if _has_cases(own[name])]:
         yield f"{title} cannot hold the `cases` of {_some(counted)}: they were left out"
     if sourced := [name for name, each in network.distributions.items() if each.source]:

@@ -7,16 +7,17 @@ the delayed parents, and its numbers run over the node's other parents and then 
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Any, cast
 from xml.etree.ElementTree import Element
 
 import numpy as np
 
 from abduce.io.formats import multiattribute
+from abduce.io.formats.markup import Places, escape, read_xml, text_of
 from abduce.io.formats.ranges import filled_in, range_names, to_cuts
-from abduce.io.formats.reading import Family, Reader, text_of
-from abduce.io.formats.syntax import brief, escape, numerals
-from abduce.io.formats.writing import DIAGRAM, ROLES, Export, Format, Spelling, positions
+from abduce.io.formats.reading import Family, Reader
+from abduce.io.formats.syntax import brief, numerals
+from abduce.io.formats.writing import ROLES, Export, Format, Spelling, positions
 from abduce.model import dynamic
 from abduce.model.distributions import Gate, Table
 from abduce.model.network import Network
@@ -28,22 +29,14 @@ _READ |= {"extensions", "genie", "node", "name", "comment", "question"}
 _READ |= {"decision", "utility", "utilities", "mau", "maux", "weights", "expression"}
 _READ |= {"dynamic", "plate"}
 _CHANCE = ("cpt", "deterministic", "noisymax")
-_OUTSIDE = {
-    "anchor": "an anchor",
-    "init": "an anchor",
-    "terminal": "a terminal",
-    "term": "a terminal",
-}
+_ANCHORS, _TERMINALS = ("anchor", "init"), ("terminal", "term")
 _VALUES = ("utility", "mau", "maux")
-_REFUSED = {
-    "equation": "an equation node",
-    "noisyadder": "a noisy-adder node",
-}
+_REFUSED = {"equation": "an equation node", "noisyadder": "a noisy-adder node"}
 _NAMES = Spelling(r"[^\W\d_]\w*")
 
 
 def read(reader: Reader) -> None:
-    root, lines = reader.xml()
+    root, lines = read_xml(reader)
     if root.tag != "smile":
         message = f"an XDSL file starts with <smile>, not <{brief(root.tag)}>"
         reader.fail("syntax", message, lines[root])
@@ -62,7 +55,6 @@ def read(reader: Reader) -> None:
     multiattribute.read(reader, {node: lines[node] for node in nodes if node.tag in _VALUES})
     chance = [node for node in nodes if node.tag not in _VALUES]
     for node, family in _families(reader, chance, root.findall("dynamic/*"), lines):
-        reader.by_agrum += [family] * by_agrum
         if node.tag == "decision":
             reader.add_role(family, ())
         elif node.tag == "noisymax":
@@ -76,7 +68,7 @@ def read(reader: Reader) -> None:
 
 
 def _families(
-    reader: Reader, nodes: list[Element], entries: list[Element], lines: dict[Element, int]
+    reader: Reader, nodes: list[Element], entries: list[Element], lines: Places
 ) -> Iterator[tuple[Element, Family]]:
     """Each element that has numbers, with the family whose numbers they are."""
     plate = {node: lines[node] for node in nodes if node.get("dynamic") == "plate"}
@@ -119,9 +111,7 @@ def _unread(root: Element) -> Iterator[str]:
             yield "statetitles" if key == "label" else key
 
 
-def _check_nodes(
-    reader: Reader, root: Element, nodes: list[Element], lines: dict[Element, int]
-) -> None:
+def _check_nodes(reader: Reader, root: Element, nodes: list[Element], lines: Places) -> None:
     entries = root.findall("dynamic/*")
     for node in nodes + entries:
         name = node.get("id", "")
@@ -137,16 +127,17 @@ def _check_nodes(
 
 
 def _check_time(
-    reader: Reader, nodes: list[Element], entries: list[Element], lines: dict[Element, int]
+    reader: Reader, nodes: list[Element], entries: list[Element], lines: Places
 ) -> None:
     def refuse(node: Element, what: str, remedy: str = "unroll it in GeNIe, and save that") -> None:
         message = f"{brief(node.get('id', ''))} {what}, which abduce cannot hold"
         reader.fail("unsupported", message, lines[node], remedy)
 
     for node in nodes:
-        if outside := _OUTSIDE.get(node.get("dynamic", "")):
+        if (place := node.get("dynamic")) in _ANCHORS + _TERMINALS:
+            outside = "an anchor" if place in _ANCHORS else "a terminal"
             refuse(node, f"is {outside} node of a dynamic network")
-        if node.tag not in _CHANCE and (entries or node.get("dynamic") == "plate"):
+        if node.tag not in _CHANCE and (entries or place == "plate"):
             refuse(node, f"is a {'utility' if node.tag in _VALUES else 'decision'} in time")
     for entry in entries:
         if (order := entry.get("order", "1").strip()) != "1":
@@ -321,7 +312,7 @@ def _parents(network: Network, name: str) -> tuple[list[str], list[str]]:
 def _numbers(export: Export, name: str, parents: list[str]) -> tuple[str, dict[str, str]]:
     """The tag, and the numbers over these parents, of which some may have no effect."""
     network = export.network
-    if isinstance(network.distributions[network.variables[name].plain], Gate):
+    if _gate(network, network.variables[name].plain):
         return "noisymax", _noisy_max(network, name, parents)
     if role := export.role(name):
         return role, {"utilities": " ".join(export.rows(name))}
@@ -329,18 +320,23 @@ def _numbers(export: Export, name: str, parents: list[str]) -> tuple[str, dict[s
     return "cpt", {"probabilities": " ".join(export.rows(name, parents=parents))}
 
 
+def _gate(network: Network, name: str) -> Gate | None:
+    """The variable's distribution, if each parent draws a level apart from the others."""
+    own = network.distributions[name]
+    return None if own.lowest_state is None else cast("Gate", own)
+
+
 def _noisy_max(network: Network, name: str, parents: list[str]) -> dict[str, str]:
     """Of a gate, or of the prior that a gate starts from, which is all leak."""
-    gate: Any = network.distributions[name]
-    strengths, blocks = [], []
+    gate, strengths, blocks = _gate(network, name), [], []
     for parent in parents:
         size = network.sizes[parent]
-        acting = [state for state, _ in gate.acting[parent]] if parent in gate.parents else []
+        acting = [state for state, _ in gate.acting.get(parent, ())] if gate else []
         order = acting + [state for state in range(size) if state not in acting]
         strengths += order
         off = np.eye(network.sizes[name])[[0] * size]
-        blocks.append(gate.draws_of(parent, size)[order] if acting else off)
-    leak = gate.draws[-1:] if isinstance(gate, Gate) else network.table(name)[None, ::-1]
+        blocks.append(gate.draws_of(parent, size)[order] if gate and acting else off)
+    leak = gate.draws[-1:] if gate else network.table(name)[None, ::-1]
     rows = np.concatenate([*blocks, leak])[:, ::-1].clip(0, 1)
     return {"strengths": " ".join(map(str, strengths)), "parameters": " ".join(numerals(rows))}
 
@@ -352,16 +348,18 @@ def _holds(variable: Variable) -> list[str]:
     )
 
 
-def _suits(network: Network, gate: Gate) -> bool:
+def _is_noisy_max(network: Network, name: str) -> bool:
     """Each parent must have a state that does not act, and a node is of one kind at all steps."""
-    name = network.variables[gate.variable].plain
-    later, first = (network.distributions[each] for each in (name, _at_first(network, name)))
-    return all(
-        isinstance(each, Gate)
-        and each.levels == gate.levels
-        and len(each.levels) > 1
-        and all(len(acting) < network.sizes[parent] for parent, acting in each.acting.items())
-        for each in [later, *[first] * (bool(first.parents) or type(first) is not Table)]
+    later = network.variables[name].plain
+    first = _at_first(network, later)
+    steps = [later] if network.distributions[first].keyword == "prior" else [later, first]
+    own = _gate(network, name)
+    return own is not None and all(
+        gate is not None
+        and gate.levels == own.levels
+        and len(gate.levels) > 1
+        and all(len(acting) < network.sizes[parent] for parent, acting in gate.acting.items())
+        for gate in (_gate(network, each) for each in steps)
     )
 
 
@@ -371,8 +369,7 @@ FORMAT = Format(
     _NAMES,
     _NAMES,
     _holds,
-    (Table, Gate, *DIAGRAM),
-    _suits,
+    {"decisions", "time"},
+    _is_noisy_max,
     needs_two_states=True,
-    has_time=True,
 )

@@ -4,16 +4,16 @@ from collections.abc import Iterator
 from xml.etree.ElementTree import Element
 
 from abduce.io.formats.bif import Row, add_labelled_rows, declare, from_child_slowest
-from abduce.io.formats.reading import Reader, text_of
-from abduce.io.formats.syntax import NOT_XML, brief, escape
-from abduce.io.formats.writing import DIAGRAM, ROLES, Export, Format, Spelling
-from abduce.model.distributions import Distribution, Table
+from abduce.io.formats.markup import Places, escape, read_xml, text_of
+from abduce.io.formats.reading import Reader
+from abduce.io.formats.syntax import NOT_XML, brief
+from abduce.io.formats.writing import ROLES, Export, Format, Spelling
 
 _NAMES = Spelling(rf"(?!\s)[^{NOT_XML}\t\n\xa0]+(?<!\s)", longest=10_000)
 
 
 def read(reader: Reader) -> None:
-    root, lines = reader.xml()
+    root, lines = read_xml(reader)
     networks = [root] if root.tag == "network" else root.findall("network")
     if root.tag not in ("bif", "network") or _attribute(root, "version") >= "0.4":
         remedy = "abduce reads XMLBIF 0.2 and 0.3; from UnBBayes, save the network as .net"
@@ -49,7 +49,7 @@ def _read_variable(reader: Reader, element: Element, line: int) -> None:
     )
 
 
-def _read_table(reader: Reader, element: Element, lines: dict[Element, int]) -> None:
+def _read_table(reader: Reader, element: Element, lines: Places) -> None:
     line, wholes = lines[element], element.findall("table")
     if len(element.findall("for")) != 1 or len(wholes) > 1:
         reader.fail("syntax", "a definition needs one <FOR>, and at most one <TABLE>", line)
@@ -105,4 +105,4 @@ def _write(export: Export) -> Iterator[str]:
     yield "</NETWORK>\n</BIF>"
 
 
-FORMAT = Format("XMLBIF", _write, _NAMES, _NAMES, kinds=(Distribution, Table, *DIAGRAM))
+FORMAT = Format("XMLBIF", _write, _NAMES, _NAMES, can_hold={"structure", "decisions"})
