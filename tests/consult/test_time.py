@@ -255,6 +255,29 @@ def test_diagnose_says_what_its_prior_is():
     assert "this step" not in str(worn(["yes"]).diagnose("Wear"))
 
 
+def test_a_drawings_prior_is_from_before_this_step(either_way):
+    case = worn(["yes", "yes", "no"])
+    before = abduce.Consultation(unrolled(read(WEAR), 3))
+    before.observe(["Vibration_0", "Vibration_1"])
+    bar = case.graph().scene.nodes["Wear"].headline
+    assert bar.prior == pytest.approx(before.query("Wear_2")[bar.state])
+
+
+def test_another_steps_answer_has_units_and_quotes_names():
+    case = abduce.Consultation(
+        read("""
+        variable "Oil, low"
+        variable Level: real { unit "m" }
+        prior "Oil, low": 0.25
+        initial gaussian Level: 2 sd 1
+        gaussian Level given previous Level: 3 + previous Level sd 1
+        """)
+    )
+    assert "5 m" in str(case.query("Level", at=1))
+    said = str(case.answer({"Oil, low": "yes"}, at=1))
+    assert said.startswith('P("Oil, low" = yes at step 1) = 0.2500')
+
+
 def test_why_compares_two_through_time(either_way):
     case = worn(["no", "yes", "yes"])
     found = case.why("Wear", "worn", vs=("Wear", "failed"))

@@ -5,9 +5,9 @@ import shutil
 
 import pytest
 
-import abduce
 from abduce import storage
 from abduce.web import network
+from abduce.web.cases import KnowledgeBase, ServedCase
 from tests.web.conftest import PHONE
 
 expect = pytest.importorskip("playwright.sync_api").expect
@@ -121,10 +121,10 @@ def test_a_reading_is_entered_and_an_estimate_is_labelled(serve, visit, tmp_path
         ("car", lambda case: (case.observe("NoStart"), case.repair("Battery"))),
     ],
 )
-def test_every_kind_of_variable_has_its_beliefs_and_an_account(kb, steps):
-    case = abduce.Consultation(abduce.load(kb))
-    steps(case)
-    picture, beliefs, base = network.picture(case, None, [], None), case.beliefs(), case.case.base
+def test_every_kind_of_variable_has_its_beliefs_and_an_account(kb, steps, tmp_path):
+    served = ServedCase(KnowledgeBase(storage.locate(kb)), tmp_path / "case.consult")
+    steps(case := served.session.consultation)
+    picture, beliefs, base = network.picture(served, {}), case.beliefs(), case.case.base
     assert [node["name"] for node in picture["nodes"]] == [*base.present, *base.utilities]
     assert bool(picture["places"]["frames"]) == bool(picture["cut"]) == (kb == "station")
     assert picture["step"] == (1 if kb == "bearing" else None)
@@ -132,6 +132,6 @@ def test_every_kind_of_variable_has_its_beliefs_and_an_account(kb, steps):
     for node in picture["nodes"]:
         shown = {each["state"]: each["probability"] for each in node["states"]}
         assert shown == pytest.approx(beliefs[node["name"]] if shown else {})
-        told = network.explained(case, node["name"])
+        told = network.explained(served, {"variable": node["name"]})
         assert told.get("headline") or told["text"]
         assert all(links.issuperset(row.get("links", ())) for row in told.get("rows", ()))

@@ -261,6 +261,10 @@ class Case(NamedTuple):
         is_new = len(self.findings) > len(self.premises)
         return self.having(self.premises).aside(targets) if is_new else None
 
+    def plain(self, name: str) -> str:
+        """The variable of which this may be an earlier copy."""
+        return self.network.variables[name].plain
+
     def pattern(self, targets: Iterable[str]) -> str:
         """The kind of reasoning that leads from the findings to these."""
         from abduce.explain.trails import pattern

@@ -53,11 +53,9 @@ class Evidence(Result):
         return runs_in(case.base, joined(stretches, case.base.sizes), most)
 
     def to_json(self) -> dict[str, Any]:
-        case, position = self.case, self.case.base.position
+        case, declared = self.case, self.case.base.variables
         findings, interventions = (
-            described(
-                held[name] for name in sorted(held.keys() & position, key=position.__getitem__)
-            )
+            described(held[name] for name in declared if name in held)
             for held in (case.findings, case.interventions)
         )
         earlier = [
@@ -65,15 +63,12 @@ class Evidence(Result):
             for _, each, when in case.entries
             if when
         ]
+        runs = [each.to_json() for each in self.runs()[0]] if case.past else []
         past = {"repairs": described(case.repairs.values()), "earlier": earlier}
         return {
             "findings": findings,
             "interventions": interventions,
-            **(
-                {"step": case.now, "runs": [e.to_json() for e in self.runs()[0]]}
-                if case.past
-                else {}
-            ),
+            **({"step": case.now, "runs": runs} if case.past else {}),
             **(past if case.stages else {}),
             **({"parameters": dict(case.base.assigned)} if case.base.assigned else {}),
         }
@@ -128,7 +123,7 @@ class Change(Result):
         from abduce.diagnosis.conflict import surprise
 
         exact, findings = self.after.exact, self.after.findings
-        new = {name: findings[name] for name in findings if self._is_new(name)}
+        new = {n: each for n, each in findings.items() if self.before.findings.get(n) != each}
         if not new or self.before.exact is not exact:
             return None
         earlier = {name: each for name, each in findings.items() if name not in new}
@@ -140,21 +135,16 @@ class Change(Result):
 
     def to_json(self) -> dict[str, Any]:
         edits, moves = self.edits, self.moves()
-        repaired = described(edit.new for edit in edits if edit.new and edit.command == "repair")
+        repaired = described(new for _, new, command in edits if new and command == "repair")
         keys = ("variable", "state", "before", "after")
         return {
-            "entered": described(
-                edit.new for edit in edits if edit.new and edit.command != "repair"
-            ),
-            "replaced": described(edit.old for edit in edits if edit.old and edit.new),
-            "retracted": described(edit.old for edit in edits if edit.old and not edit.new),
+            "entered": described(new for _, new, command in edits if new and command != "repair"),
+            "replaced": described(old for old, new, _ in edits if old and new),
+            "retracted": described(old for old, new, _ in edits if old and not new),
             **({"repaired": repaired} if repaired else {}),
             **({"step": self.after.now} if self.after.past else {}),
             "moved": moves and [{key: getattr(move, key) for key in keys} for move in moves],
         }
-
-    def _is_new(self, name: str) -> bool:
-        return self.before.findings.get(name) != self.after.findings[name]
 
     def _watched(self) -> list[str]:
         variables = self.after.base.variables

@@ -1,11 +1,11 @@
 """What a drawing shows: the whole network if it is small, and otherwise the part that matters."""
 
-from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Container, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from itertools import chain, pairwise
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 from abduce.consult.case import Case
 from abduce.explain.trails import Trails, is_fixed
@@ -28,6 +28,9 @@ PART = 28
 IN_REPORT = 18
 """Fewer, so that they fit a page at a size that can be read."""
 MOST_BARS = 4
+
+Link = tuple[str, str]
+Found = TypeVar("Found")
 
 
 class Bar(NamedTuple):
@@ -61,9 +64,13 @@ class Scene:
     title: str
     nodes: Mapping[str, Node]
     """In declared order."""
-    route: frozenset[tuple[str, str]]
+    route: frozenset[Link]
     """The links, from parent to child, along which the explanation runs."""
     notes: tuple[str, ...]
+
+    @property
+    def links(self) -> list[Link]:
+        return [(parent, name) for name, node in self.nodes.items() for parent in node.parents]
 
 
 @dataclass(frozen=True)
@@ -73,10 +80,9 @@ class Drawing(Result):
     """The file that it was written to."""
 
     def to_json(self) -> dict[str, Any]:
-        nodes = self.scene.nodes
         return {
-            "variables": list(nodes),
-            "links": [[parent, name] for name, node in nodes.items() for parent in node.parents],
+            "variables": list(self.scene.nodes),
+            "links": [list(each) for each in self.scene.links],
             "notes": list(self.scene.notes),
             **({} if self.path is None else {"file": self.path}),
         }
@@ -116,7 +122,7 @@ class Standing:
     def __init__(self, case: Case, names: Sequence[str]) -> None:
         method = choose(case.exact)
         self.posterior = method.beliefs(case.findings, names)
-        self.prior = method.beliefs({}, names) if case.findings else self.posterior
+        self.prior = method.beliefs(case.premises, names) if case.findings else self.posterior
 
     @property
     def caveat(self) -> str:
@@ -144,52 +150,40 @@ def scene(
     """The case's network with its beliefs. If only a part is drawn, `wanted` has a place in it."""
     network = case.present
     routes, bearing = _bearing_on(case, about) if about else ([], set(network.variables))
-    if case.past:  # What sums up the earlier steps is no part of the picture.
-        bearing &= case.base.variables.keys()
-    bearing = {name for name in bearing if network.variables[name].shown == name}
-    pool = network.in_declared_order(bearing)
-    is_whole, available = len(pool) <= whole, len(pool)
+    # What sums up the earlier steps is no part of the picture.
+    own = case.base.variables if case.past else network.variables
+    bearing = {name for name in bearing if name in own and network.variables[name].shown == name}
+    names, is_whole = network.in_declared_order(bearing), len(bearing) <= whole
     anchors = [*wanted, *_plain(case, case.findings), *case.set_by_hand, *case.repairs]
     if not is_whole and about:
-        pool = _around(network, routes[:PART], bearing)
+        names = _around(network, routes[:PART], bearing)
     elif not is_whole:
-        pool = network.in_declared_order(network.ancestors(anchors)) or _hub(network)
-    standing, notes = _standing(case, pool)
-    names = pool
+        names = network.in_declared_order(network.ancestors(anchors)) or _hub(network)
+    standing, notes = at_best(network, names, lambda numbered: Standing(case, numbered))
+    notes += [standing.caveat] if standing and standing.caveat else []
+    total = len(network.variables)
     if about:
-        part = "" if is_whole else f"the {len(names)} nearest of "
-        notes.insert(
-            0,
-            f"About {words.listing(about)}: {part}{available:,} of the network's"
-            f" {words.count(len(network.variables), 'variable')}.",
-        )
+        part = f"the {len(names)} nearest of " * (not is_whole) + f"{len(bearing):,}"
+        whole_network = f"the network's {words.count(total, 'variable')}"
+        notes.insert(0, f"About {words.listing(about)}: {part} of {whole_network}.")
     elif not is_whole:
-        names = _first(_by_importance(case, explanation, wanted, standing, pool), most)
+        names = _first(_by_importance(case, explanation, wanted, standing, names), most)
         names = _without_strays(network, names, {*anchors})
         part = "that matter most here" if anchors else "around the most connected one"
-        notes.insert(
-            0, f"These are the {len(names)} variables {part}, of {len(network.variables):,}."
-        )
-    shown = set(names)
-    nodes = {}
+        notes.insert(0, f"These are the {len(names)} variables {part}, of {total:,}.")
+    shown, nodes = set(names), {}
     for name in network.in_declared_order(names):
-        neighbours = [
-            n for n in _neighbours(network, name) if not case.past or n in case.base.variables
-        ]
         is_asked = name in about and name not in case.findings
         role = "target" if is_asked or (explanation and explanation.variable == name) else ""
         role = "set" if is_fixed(case.network, name) else role
-        role = role or ("observed" if name in case.findings else "")
-        bars, headline = _bars(case, network.variables[name], standing, explanation)
         is_decision = name in case.base.decisions
         parents = (case.base if is_decision else network).parents[name]
         nodes[name] = Node(
             network.variables[name],
             tuple(parent for parent in parents if parent in shown),
-            sum(each not in shown for each in neighbours),
-            role,
-            bars,
-            headline,
+            sum(each in own and each not in shown for each in _neighbours(network, name)),
+            role or ("observed" if name in case.findings else ""),
+            *_bars(case, network.variables[name], standing, explanation),
             "decision" * is_decision,
             stated_confidence(network.distributions[name]),
         )
@@ -198,16 +192,20 @@ def scene(
         notes.append("A link's figure is how often resampled cases gave it.")
     if network.followed:
         notes.append("Open decisions follow the best policy.")
-    route = frozenset(
-        (first, second) if first in network.parents[second] else (second, first)
-        for trail in _trails(case, explanation)
-        for first, second in pairwise(trail)
-    )
     if case.past:
         notes.append(f"This is step {case.now:,}.")
     if case.repairs:
         notes.append(f"This is after the repair of {words.listing(case.repairs)}.")
+    route = frozenset(links_along(case, _trails(explanation)))
     return Scene(network.name, nodes, route, tuple(notes))
+
+
+def links_along(case: Case, trails: Iterable[Sequence[str]]) -> list[Link]:
+    """From cause to effect. Those that join a variable to its earlier copies are not drawn."""
+    pairs = (pair for trail in trails for pair in pairwise(trail))
+    turned = ((a, b) if a in case.network.parents[b] else (b, a) for a, b in pairs)
+    plain = dict.fromkeys((case.plain(a), case.plain(b)) for a, b in turned)
+    return [(a, b) for a, b in plain if a in case.base.parents.get(b, ())]
 
 
 def utility_nodes(case: Case, shown: set[str], is_whole: bool) -> Iterator[tuple[str, Node]]:
@@ -220,10 +218,8 @@ def utility_nodes(case: Case, shown: set[str], is_whole: bool) -> Iterator[tuple
             mean = float((chances * utility.values).sum())
             bar = Bar("expected", quantity(mean, float(abs(utility.values).max())))
         if parents or is_whole:
-            variable, hidden = (
-                case.base.diagram.variables[name],
-                len(utility.parents) - len(parents),
-            )
+            variable = case.base.diagram.variables[name]
+            hidden = len(utility.parents) - len(parents)
             yield name, Node(variable, parents, hidden, "", (bar,) if bar else (), bar, "utility")
 
 
@@ -251,29 +247,27 @@ def _bearing_on(case: Case, names: Sequence[str]) -> tuple[list[str], set[str]]:
     return list(_plain(case, routes)), set(_plain(case, kin.union(routes)))
 
 
-def _standing(case: Case, names: Sequence[str]) -> tuple[Standing | None, list[str]]:
-    """Whatever beliefs can be had: the links are worth drawing without them."""
-    network = case.present
+def at_best(
+    network: Network, names: Sequence[str], believe: Callable[[list[str]], Found]
+) -> tuple[Found | None, list[str]]:
+    """Whatever beliefs can be had, and notes on the rest: links are worth drawing without them."""
     unnumbered = network.descendants(network.unnumbered)
     notes = [f"No probabilities yet: {words.listing(network.unnumbered)}."] if unnumbered else []
     numbered = [name for name in names if name not in unnumbered]
-    if not numbered:
-        return None, notes
     try:
-        standing = Standing(case, numbered)
+        return believe(numbered) if numbered else None, notes
     except AbduceError as error:
         return None, [*notes, f"The beliefs are left out: {error.message}."]
-    return standing, [*notes, standing.caveat] if standing.caveat else notes
 
 
 def _plain(case: Case, names: Iterable[str]) -> tuple[str, ...]:
     """A variable is drawn once, however many earlier copies it has."""
-    return tuple(dict.fromkeys(case.network.variables[name].plain for name in names))
+    return tuple(dict.fromkeys(map(case.plain, names)))
 
 
-def _trails(case: Case, explanation: Explanation | None) -> list[tuple[str, ...]]:
+def _trails(explanation: Explanation | None) -> list[Sequence[str]]:
     rows = sorted(explanation.ledger if explanation else (), key=lambda row: -abs(row.strength))
-    return [_plain(case, row.chain.trail) for row in rows if row.chain]
+    return [row.chain.trail for row in rows if row.chain]
 
 
 def _by_importance(
@@ -285,7 +279,7 @@ def _by_importance(
 ) -> Iterator[str]:
     network = case.network
     yield from wanted[:1]
-    for trail in _trails(case, explanation):
+    for trail in (_plain(case, each) for each in _trails(explanation)):
         yield from trail if len(trail) <= PART // 2 else (*trail[:4], trail[-1])
     yield from wanted
     yield from (*case.set_by_hand, *case.repairs)
@@ -341,10 +335,7 @@ def _first(names: Iterable[str], most: int) -> list[str]:
 
 
 def _bars(
-    case: Case,
-    variable: Variable,
-    standing: Standing | None,
-    explanation: Explanation | None,
+    case: Case, variable: Variable, standing: Standing | None, explanation: Explanation | None
 ) -> tuple[tuple[Bar, ...], Bar | None]:
     """The likeliest few states, always with the one that is of most interest."""
     if standing is None or variable.name not in standing.posterior:

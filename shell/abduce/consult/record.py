@@ -34,8 +34,6 @@ class Record:
             raise TypeError("a consultation takes a network, such as abduce.load(path) returns")
         self.case = Case.empty(network, budget)
         self._earlier: deque[Case] = deque(maxlen=UNDO_STEPS)
-        self._unconstrained: Case | None = None
-        """A case in which no finding is ever excluded by its parents."""
 
     @property
     def network(self) -> Network:
@@ -67,26 +65,17 @@ class Record:
         """
         if at is not None:
             return self.at(at, lambda then: then.observe(name, state))
-        if (
-            not isinstance(name, str)
-            or self.case.past
-            or is_missing(state)
-            or self.case.stages
-            or self.case.base.decisions
-        ):
-            said = {name: state} if isinstance(name, str) else name
-            return self._become(self.case.having(self._findings_with(said)))
         case = self.case
-        base, exact, interventions, findings = case[:4]
-        variable = base.variables.get(name) or base.variable(name)
-        finding = observed(variable, state)
-        after = Case(base, exact, interventions, {**findings, variable.name: finding})
+        base, exact, interventions, findings, stages, past = case
+        if not isinstance(name, str) or past or stages or base.decisions or is_missing(state):
+            said = {name: state} if isinstance(name, str) else name
+            return self._become(case.having(self._findings_with(said)))
+        # The usual call, spelt out: on a small network the general way costs a quarter more.
+        finding = observed(base.variables.get(name) or base.variable(name), state)
+        name = finding.variable.name
+        after = Case(base, exact, interventions, {**findings, name: finding})
         # What no state of its parents excludes can clash only through a finding below it.
-        if not exact.is_never_excluded(finding):
-            after.require_possible()
-        elif not findings or case is self._unconstrained:
-            self._unconstrained = after
-        elif exact.network.children[variable.name]:
+        if not exact.is_never_excluded(finding) or (findings and exact.network.children[name]):
             after.require_possible()
         return self._step(after)
 
@@ -237,8 +226,7 @@ class Record:
     def _suppose(self, settings: Findings) -> None:
         """Had these been so. With nothing seen of their effects, that is just `do`."""
         case = self.case
-        is_past = any(name in case.repairs or self._seen_below(name, settings) for name in settings)
-        if is_past:
+        if any(name in case.repairs or self._seen_below(name, settings) for name in settings):
             supposed = (Entry("suppose", each) for each in settings.values())
             self._step(case.entered([*case.entries, *supposed]))
         else:

@@ -64,17 +64,12 @@ class Report(Result):
     @property
     def explains(self) -> str | None:
         account = self.explanation or self.course
-        return self.case.network.variables[account.variable].plain if account else None
+        return self.case.plain(account.variable) if account else None
 
     @cached_property
     def scene(self) -> Scene:
-        wanted = [self.explains] if self.explains else []
-        return scene(
-            self.case,
-            self.explanation,
-            wanted + [each.variable for each in self.ranking[:3]],
-            most=IN_REPORT,
-        )
+        wanted = filter(None, [self.explains, *(each.variable for each in self.ranking[:3])])
+        return scene(self.case, self.explanation, list(wanted), most=IN_REPORT)
 
     @cached_property
     def surprises(self) -> list[str]:
@@ -117,11 +112,7 @@ def gathered(
 ) -> Report:
     """The report that `report` would write there. It touches no file."""
     contents = Report(case, str(path), [notes] if isinstance(notes, str) else list(notes))
-    _gather(contents, case, [case.network.variable(name).name for name in targets])
-    return contents
-
-
-def _gather(contents: Report, case: Case, targets: Sequence[str]) -> None:
+    targets = [case.network.variable(name).name for name in targets]
     network, engine, findings = case.network, case.exact, case.findings
     faults = [name for name, variable in network.variables.items() if variable.faults]
     subjects = [name for name in targets if network.sizes[name]] or faults
@@ -162,7 +153,7 @@ def _gather(contents: Report, case: Case, targets: Sequence[str]) -> None:
             if subjects and not contents.explanation.limits:
                 contents.runners_up = [why(engine, findings, n, states.get(n)) for n in others]
     if network.decisions:
-        return
+        return contents
     if subjects and contents.ranking:
         with contents.attempting("advice on tests"):
             contents.tests = next_tests(case.testing, findings, subjects)
@@ -171,6 +162,7 @@ def _gather(contents: Report, case: Case, targets: Sequence[str]) -> None:
             "There is no differential and no advice on tests, because this network marks no"
             " faults: name the variables of interest, as in `report FILE about X, Y`.",
         )
+    return contents
 
 
 def _rank(contents: Report, case: Case, subjects: Sequence[str], faults: bool) -> None:
@@ -190,18 +182,17 @@ def _rank(contents: Report, case: Case, subjects: Sequence[str], faults: bool) -
         before, after = standing.prior.array(name), standing.posterior.array(name)
         rise, risen = standing.rise(variable)
         if variable.is_real:
-            ranked.append(
-                (rise, Ranked(name, None, float(before[0]), float(after[0]), float(after[1])))
-            )
-            continue
-        if not faults:
+            mean, sd = after.tolist()
+            ranked.append((rise, Ranked(name, None, float(before[0]), mean, sd)))
+        elif not faults:
             at = variable.state_index(True) if variable.is_yes_no else risen
             line = Ranked(name, variable.states[at], float(before[at]), float(after[at]))
             ranked.append((rise, line))
-        for each in diagnoses(variable, after) if faults else ():
-            grades, prior = " or ".join(each.states), probability_of(each, standing.prior)
-            line = Ranked(name, grades, prior, each.total, to_explain=each.to_explain)
-            ranked.append((steady(each.total), line))
+        else:
+            for each in diagnoses(variable, after):
+                grades, prior = " or ".join(each.states), probability_of(each, standing.prior)
+                line = Ranked(name, grades, prior, each.total, to_explain=each.to_explain)
+                ranked.append((steady(each.total), line))
     ranked.sort(key=lambda pair: -pair[0])
     kept = [line for score, line in ranked if score or subjects]
     contents.ranking, contents.unranked = kept[:MOST_RANKED], len(kept[MOST_RANKED:])

@@ -12,6 +12,7 @@ from abduce.consult.changes import Change, Edit, Evidence, Move
 from abduce.inference.beliefs import MOMENTS, Beliefs
 from abduce.io.language import notation
 from abduce.model.findings import Finding, Findings
+from abduce.model.network import Network
 from abduce.model.variable import yes_and_no
 from abduce.support import words
 from abduce.support.numbers import decimal, percent, quantity
@@ -46,9 +47,13 @@ _VERBS = {
 
 @view.register
 def beliefs(
-    found: Beliefs, width: int, case: Case | None = None, priors: Beliefs | None = None
+    found: Beliefs,
+    width: int,
+    network: Network | None = None,
+    case: Case | None = None,
+    priors: Beliefs | None = None,
 ) -> Iterator[Line]:
-    rows = (row for name in found for row in _rows(name, found, priors, case))
+    rows = (row for name in found for row in _rows(name, found, network, case, priors))
     yield from table(rows, "nn>><>", width)
     if priors:
         yield [("Changes are from the prior, in points.", QUIET)]
@@ -59,7 +64,7 @@ def beliefs(
 
 @view.register
 def overview(result: Overview, width: int) -> Iterator[Line]:
-    return beliefs(result.beliefs, width, result.case, result.priors)
+    return beliefs(result.beliefs, width, result.case.base, result.case, result.priors)
 
 
 @view.register
@@ -177,8 +182,7 @@ def method_note(found: Beliefs) -> Iterator[Line]:
     accuracy = found.accuracy
     if accuracy is None:
         if found.engine not in ("junction-tree", "gaussian", "decision-diagram"):
-            cutset = getattr(found, "cutset", ())
-            on = f" on {words.listing(cutset)}" if cutset else ""
+            on = f" on {words.listing(found.cutset)}" if found.cutset else ""
             yield Wrapped([(f"Exact, by {found.engine}{on}.", QUIET)])
         return
     note = f"An estimate, by {found.engine}"
@@ -192,20 +196,19 @@ def method_note(found: Beliefs) -> Iterator[Line]:
 
 
 def _rows(
-    name: str, found: Beliefs, priors: Beliefs | None, case: Case | None
+    name: str, found: Beliefs, network: Network | None, case: Case | None, priors: Beliefs | None
 ) -> Iterator[list[Cell]]:
     numbers = found[name]
     is_settled = bool(case and case.is_settled(name))
     mark = (case.standing_of(name) if case else "", QUIET)
     heading = (name, NAME)
-    if not case.base.sizes[name] if case else tuple(numbers) == MOMENTS:
+    is_sure = is_settled or found.is_exact(name)
+    if not network.sizes[name] if network else tuple(numbers) == MOMENTS:
         for key in MOMENTS[: 1 if is_settled else 2]:
-            figure = estimated(
-                quantity(numbers[key], numbers["sd"]), found, is_settled or found.is_exact(name)
-            )
+            figure = estimated(quantity(numbers[key], numbers["sd"]), found, is_sure)
             was = f"was {quantity(priors[name][key], priors[name]['sd'])}" if priors else ""
             error = uncertainty(found, name, key, quantity)
-            figure += _unit(case, name)
+            figure += _unit(network, name)
             yield [heading, key, figure, error, "", mark if is_settled else (was, QUIET)]
             heading = ("", "")
         return
@@ -217,14 +220,14 @@ def _rows(
     for state in states:
         p = float(numbers[state])
         moved = change(priors[name][state], p) if priors else ""
-        figure = estimated(percent(p), found, is_settled or found.is_exact(name))
+        figure = estimated(percent(p), found, is_sure)
         error = "" if is_settled else uncertainty(found, name, state, percent)
         yield [heading, state, figure, (error, QUIET), p, mark if is_settled else moved]
         heading = ("", "")
 
 
-def _unit(case: Case | None, name: str) -> str:
-    return f" {case.base.variables[name].unit}".rstrip() if case else ""
+def _unit(network: Network | None, name: str) -> str:
+    return f" {network.variables[name].unit}".rstrip() if network else ""
 
 
 def _one(result: Answer, name: str, width: int) -> Iterator[Line]:
@@ -233,30 +236,23 @@ def _one(result: Answer, name: str, width: int) -> Iterator[Line]:
 
     def spell(numbers: Mapping[str, float], key: str) -> str:
         if is_real:
-            return quantity(numbers[key], numbers["sd"]) + _unit(case, name)
+            return quantity(numbers[key], numbers["sd"]) + _unit(case.base, name)
         return decimal(numbers[key])
 
     def cells(key: str) -> tuple[str, str]:
         error = uncertainty(found, name, key, quantity if is_real else decimal)
-        return estimated(
-            spell(numbers, key), found, is_settled or found.is_exact(name)
-        ), "" if is_settled else error
+        figure = estimated(spell(numbers, key), found, is_settled or found.is_exact(name))
+        return figure, "" if is_settled else error
 
     if state is not None and not is_real:
         value = " ".join(cells(state)).strip()
         yield _heading(notation.event(name, state), case, value, case.pattern([name]), width)
         return
     yield _heading(notation.name(name), case, "", case.pattern([name]), width)
-    before = priors[name] if priors else None
-    rows: list[list[Cell]] = [
-        [
-            key,
-            *cells(key),
-            "" if is_real else p,
-            (f"prior {spell(before, key)}", QUIET) if before else "",
-        ]
-        for key, p in numbers.items()
-    ]
+    rows: list[list[Cell]] = []
+    for key, p in numbers.items():
+        before = f"prior {spell(priors[name], key)}" if priors else ""
+        rows.append([key, *cells(key), "" if is_real else p, (before, QUIET)])
     yield from table(rows, "n><<<" if is_real else "n<<<<", width, 2)
 
 
@@ -278,9 +274,13 @@ def _heading(subject: str, case: Case, figure: str, pattern: str, width: int) ->
     """`P(X = s | A = a) = 0.25`, and the kind of reasoning."""
     room = width - cell_len(f"P({subject} | ) = {figure}   {pattern}")
     given = conditions(case.findings, case.set_by_hand, room, len(case.repairs))
+    return equation(subject, given, figure, pattern)
+
+
+def equation(subject: str, given: str, figure: str, remark: str) -> Line:
     sign = figure[0] if figure[:1] in ("<", ">", "≈") else "="
     equals: list[Part] = [f" {sign} ", (figure.removeprefix(sign), NAME)] if figure else []
-    return ["P(", (subject, NAME), f"{given})", *equals, "   ", (pattern, BAR)]
+    return ["P(", (subject, NAME), f"{given})", *equals, "   ", (remark, BAR)]
 
 
 def _sentences(edits: list[Edit], decisions: tuple[str, ...]) -> Iterator[str]:
@@ -316,7 +316,7 @@ def _move(move: Move, result: Change) -> list[Cell]:
     if variable.is_real:
         scale = abs(move.after - move.before)
         before, after = quantity(move.before, scale), quantity(move.after, scale)
-        unit = _unit(result.after, move.variable)
+        unit = _unit(result.after.base, move.variable)
         return [f"mean of {move.variable}", (before, QUIET), arrow, after + unit]
     return [
         move.variable if move.state == variable.yes else f"{move.variable} = {move.state}",

@@ -11,11 +11,11 @@ from rich.cells import cell_len, set_cell_size
 
 from abduce.consult.drawing import Bar, Drawing, Node, Scene
 from abduce.model import graph
-from abduce.model.variable import Instance
+from abduce.model.variable import Instance, Variable
 from abduce.support import words
 from abduce.support.numbers import percent, steady
 from abduce.views import document, view
-from abduce.views.layout import curve, layout
+from abduce.views.layout import layout
 from abduce.views.text import NAME, Line, Part, bar, printable, prose, quiet, table
 
 if TYPE_CHECKING:
@@ -156,10 +156,8 @@ def _dot(scene: Scene) -> str:
     if scene.notes:
         lines.append(f"  label={_label(*scene.notes)};")
     within: tuple[Instance, ...] = ()
-    homes = _homes(scene)
-    first = {
-        instance: at for at, path in reversed([*enumerate(homes.values())]) for instance in path
-    }
+    homes = {name: home(node.variable) for name, node in scene.nodes.items()}
+    first = {each: at for at, path in reversed([*enumerate(homes.values())]) for each in path}
     place = {name: [*(first[each] for each in homes[name]), at] for at, name in enumerate(homes)}
     for name in sorted(scene.nodes, key=place.__getitem__):
         node, path = scene.nodes[name], homes[name]
@@ -182,18 +180,16 @@ def _dot(scene: Scene) -> str:
             attributes.append(f'fillcolor="{_FILLS[node.role]}", fontcolor=white')
         lines.append(f"  {_quoted(name)} [{', '.join(attributes)}];")
     lines += ["  }"] * len(within)
-    for name, node in scene.nodes.items():
-        for parent in node.parents:
-            share = node.confidence.get(parent)
-            label = "" if share is None else f' [label="{share:.0%}"]'
-            lines.append(f"  {_quoted(parent)} -> {_quoted(name)}{label};")
+    for parent, name in scene.links:
+        share = scene.nodes[name].confidence.get(parent)
+        label = "" if share is None else f' [label="{share:.0%}"]'
+        lines.append(f"  {_quoted(parent)} -> {_quoted(name)}{label};")
     return "\n".join([*lines, "}", ""])
 
 
-def _homes(scene: Scene) -> dict[str, tuple[Instance, ...]]:
-    """The instances that each variable stands in, from the outermost."""
-    variables = (node.variable for node in scene.nodes.values())
-    return {each.name: each.instance.path if each.instance else () for each in variables}
+def home(variable: Variable) -> tuple[Instance, ...]:
+    """The instances that it stands in, from the outermost."""
+    return variable.instance.path if variable.instance else ()
 
 
 def title_of(instance: Instance) -> str:
@@ -223,16 +219,13 @@ def svg(scene: Scene, captioned: bool = False) -> Markup:
         else (width, float(_HEAD + _LINE * len(node.bars) + (4 if node.bars else 0)))
         for name, node in scene.nodes.items()
     }
-    links = [(parent, name) for name, node in scene.nodes.items() for parent in node.parents]
-    placed = layout(sizes, links, _homes(scene))
+    placed = layout(sizes, scene.links, {name: home(n.variable) for name, n in scene.nodes.items()})
     curves, figures = [], []
-    for link in sorted(links, key=lambda link: link in scene.route):
-        *way, (x, y) = placed.paths[link]
-        tip = (x - _ARROWHEAD, y) if placed.sideways else (x, y - _ARROWHEAD)
-        path = f"{curve([*way, tip], placed.sideways)}{'h' if placed.sideways else 'v'}1"
-        curves.append((path, link in scene.route, scene.nodes[link[1]].confidence.get(link[0])))
-        if (share := curves[-1][2]) is not None:
-            (x0, y0), (x1, y1) = max(pairwise([*way, tip]), key=lambda ends: dist(*ends))
+    for link in sorted(scene.links, key=lambda link: link in scene.route):
+        share = scene.nodes[link[1]].confidence.get(link[0])
+        curves.append((placed.curve(link, _ARROWHEAD), link in scene.route, share))
+        if share is not None:
+            (x0, y0), (x1, y1) = max(pairwise(placed.paths[link]), key=lambda ends: dist(*ends))
             figures.append(((x0 + x1) / 2, (y0 + y1) / 2, f"{share:.0%}"))
     captions = scene.notes if captioned else ()
     return fill(

@@ -42,6 +42,18 @@ class Layout:
     frames: Mapping[Any, tuple[float, float, float, float]] = field(default_factory=dict)
     """The left, top, width and height of each, before those inside it."""
 
+    def curve(self, link: Link, arrowhead: float) -> str:
+        """An SVG path, square to the layers at each point, that leaves room for its arrowhead."""
+        *way, (x, y) = self.paths[link]
+        way.append((x - arrowhead, y) if self.sideways else (x, y - arrowhead))
+        steps = [f"M{way[0][0]:.1f} {way[0][1]:.1f}"]
+        for (x0, y0), (x1, y1) in pairwise(way):
+            x, y = (x0 + x1) / 2, (y0 + y1) / 2
+            controls = (x, y0, x, y1) if self.sideways else (x0, y, x1, y)
+            if (x0, y0) != (x1, y1):
+                steps.append("C" + " ".join(f"{each:.1f}" for each in (*controls, x1, y1)))
+        return "".join(steps) + ("h1" if self.sideways else "v1")
+
 
 class _Frame(NamedTuple):
     key: Any
@@ -68,12 +80,6 @@ def layout(
         return upright
     turned = _nested(sizes, links, homes or {}, sideways=True)
     return min(upright, turned, key=lambda each: each.width)
-
-
-def _flat(sizes: Mapping[Name, Point], links: Sequence[Link], sideways: bool) -> Layout:
-    groups = _connected(list(sizes), links)
-    parts = [_part(names, _layers(names, links), sizes, sideways) for names in groups]
-    return _packed(parts, sideways)
 
 
 def _nested(
@@ -164,28 +170,38 @@ def _shifted(placed: Layout, left: float, top: float) -> Layout:
     )
 
 
-def _connected(names: Sequence[str], links: Sequence[Link]) -> list[list[str]]:
-    """The parts that no link joins, largest first."""
-    parents: dict[str, list[str]] = {name: [] for name in names}
+def _flat(sizes: Mapping[Name, Point], links: Sequence[Link], sideways: bool) -> Layout:
+    """The parts that no link joins, largest first, in rows as wide as the page or the widest."""
+    parents: dict[Name, list[Name]] = {name: [] for name in sizes}
     for cause, effect in links:
         parents[effect].append(cause)
-    place = {name: at for at, name in enumerate(names)}
-    groups = [sorted(group, key=place.__getitem__) for group in graph.components(parents)]
-    return sorted(groups, key=lambda group: -len(group))
-
-
-def _layers(names: Sequence[Name], links: Sequence[Link]) -> "Layers":
-    place = {name: at for at, name in enumerate(names)}
-    ports = {at: name.enters for name, at in place.items() if isinstance(name, _Port)}
-    return Layers(len(names), [(place[one], place[to]) for one, to in links if one in place], ports)
+    place = {name: at for at, name in enumerate(sizes)}
+    groups = sorted(graph.components(parents), key=lambda group: -len(group))
+    parts = [_part(sorted(g, key=place.__getitem__), links, sizes, sideways) for g in groups]
+    room = max([PAGE_WIDTH, *(part.width for part in parts)])
+    corners: dict[str, Point] = {}
+    paths: dict[Link, Sequence[Point]] = {}
+    left = top = width = height = 0.0
+    for part in parts:
+        if left + part.width > room:
+            left, top = 0, height + _BETWEEN_PARTS
+        moved = _shifted(part, left, top)
+        corners |= moved.corners
+        paths |= moved.paths
+        width, height = max(width, left + part.width), max(height, top + part.height)
+        left += part.width + _BETWEEN_PARTS
+    return Layout(width, height, corners, paths, sideways)
 
 
 def _part(
-    names: Sequence[str], layers: "Layers", sizes: Mapping[str, Point], sideways: bool
+    names: Sequence[Name], links: Sequence[Link], sizes: Mapping[Name, Point], sideways: bool
 ) -> Layout:
     """One connected part. It is worked out upright, and turned at the end."""
     if len(names) == 1:
         return Layout(*sizes[names[0]], {names[0]: (0, 0)}, {}, sideways)
+    place = {name: at for at, name in enumerate(names)}
+    ports = {at: name.enters for name, at in place.items() if isinstance(name, _Port)}
+    layers = Layers(len(names), [(place[a], place[b]) for a, b in links if a in place], ports)
     boxes = [sizes[name][::-1] if sideways else sizes[name] for name in names]
     bends = sum(map(len, layers.rows)) - len(boxes)
     centre = layers.centres([breadth + _BETWEEN_BOXES for breadth, _ in boxes] + [_BEND] * bends)
@@ -223,34 +239,6 @@ def _part(
     return Layout(*point(breadth + left, top - gap), corners, paths, sideways)
 
 
-def _packed(parts: Sequence[Layout], sideways: bool) -> Layout:
-    """The parts side by side, in rows as wide as the page or the widest part."""
-    room = max([PAGE_WIDTH, *(part.width for part in parts)])
-    corners: dict[str, Point] = {}
-    paths: dict[Link, Sequence[Point]] = {}
-    left = top = width = height = 0.0
-    for part in parts:
-        if left + part.width > room:
-            left, top = 0, height + _BETWEEN_PARTS
-        moved = _shifted(part, left, top)
-        corners |= moved.corners
-        paths |= moved.paths
-        width, height = max(width, left + part.width), max(height, top + part.height)
-        left += part.width + _BETWEEN_PARTS
-    return Layout(width, height, corners, paths, sideways)
-
-
-def curve(points: Sequence[Point], sideways: bool) -> str:
-    """An SVG path through the points, square to the layers at each of them."""
-    steps = [f"M{points[0][0]:.1f} {points[0][1]:.1f}"]
-    for (x0, y0), (x1, y1) in pairwise(points):
-        x, y = (x0 + x1) / 2, (y0 + y1) / 2
-        controls = (x, y0, x, y1) if sideways else (x0, y, x1, y)
-        if (x0, y0) != (x1, y1):
-            steps.append("C" + " ".join(f"{each:.1f}" for each in (*controls, x1, y1)))
-    return "".join(steps)
-
-
 class Layers:
     """Sugiyama's method for a connected graph: layers, an order in each, and places along it.
 
@@ -279,7 +267,9 @@ class Layers:
             len(level), [step for way in self.ways for step in pairwise(way)]
         )
         starts = max(1, min(_STARTS, boxes, _SWEPT_NODES // (_SWEEPS * len(level))))
-        _, self.rows = min(self._untangled(at * boxes // starts) for at in range(starts))
+        self.crossings, self.rows = min(
+            self._untangled(at * boxes // starts) for at in range(starts)
+        )
 
     def centres(self, rooms: Sequence[float]) -> list[float]:
         """Each node as near its neighbours as the room of those beside it allows."""

@@ -33,7 +33,7 @@ _BIDI = [*range(0x202A, 0x202F), *range(0x2066, 0x206A), 0x2028, 0x2029]
 _ESCAPES = {code: ascii(chr(code))[1:-1] for code in [*range(32), *range(127, 160), *_BIDI]}
 
 Part = str | tuple[str, str]
-"""Words, with or without a """
+"""Words, with or without a style."""
 Cell = Part | float
 """A bare number is drawn as a bar."""
 

@@ -1,19 +1,20 @@
 """Other steps than the present: their beliefs, a history, and the course of the findings."""
 
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from abduce.consult.answers import Moment
 from abduce.consult.timing import History
 from abduce.explain.course import Course, Row
+from abduce.io.language import notation
 from abduce.model.arrays import Floats
 from abduce.model.variable import Variable
 from abduce.support import words
 from abduce.support.numbers import decimal, percent, quantity
 from abduce.views import view
-from abduce.views.answers import beliefs, steps, told
+from abduce.views.answers import beliefs, equation, steps, told
 from abduce.views.text import BAR, DOWN, NAME, QUIET, UP, Cell, Line, prose, quiet, table
 from abduce.views.wording import named
 
@@ -22,25 +23,23 @@ _WIDEST_STEP = 4
 _CHART_POINTS = 400
 
 
+class Told(NamedTuple):
+    sign: str
+    value: str
+    """The belief so far."""
+    text: str
+
+
 @view.register
 def moment(result: Moment, width: int) -> Iterator[Line]:
     (name, state), *others = result.focus.items()
     kind = "a prediction" if result.pattern == "prediction" else "with hindsight"
     if state is not None and not others and result.case.base.sizes[name]:
-        subject = f"{name} = {state} at step {result.step:,}"
-        figure = decimal(result.beliefs[name][state])
-        sign = figure[0] if figure[0] in "<>" else "="
-        yield [
-            "P(",
-            (subject, NAME),
-            f") {sign} ",
-            (figure.removeprefix(sign), NAME),
-            "   ",
-            (kind, BAR),
-        ]
+        subject = f"{notation.event(name, state)} at step {result.step:,}"
+        yield equation(subject, "", decimal(result.beliefs[name][state]), kind)
         return
     yield [(f"At step {result.step:,}", NAME), f", {kind} from step {result.case.now:,}"]
-    yield from beliefs(result.beliefs, width)
+    yield from beliefs(result.beliefs, width, network=result.case.base)
 
 
 @view.register
@@ -98,14 +97,13 @@ def headline(result: Course) -> str:
     )
 
 
-def rows(result: Course) -> Iterator[tuple[str, str, str]]:
-    """Each with its sign, the belief so far, and its findings."""
+def rows(result: Course) -> Iterator[Told]:
     scale, before = abs(result.posterior - result.prior), result.prior
     was = _figure(result.subject, before, scale)
-    yield "", was, "by now, with no findings"
+    yield Told("", was, "by now, with no findings")
     for row in result.rows:
         figure = _figure(result.subject, row.level, scale)
-        yield "+-"[row.level < before] * (figure != was), figure, _told(row)
+        yield Told("+-"[row.level < before] * (figure != was), figure, _told(row))
         before, was = row.level, figure
 
 

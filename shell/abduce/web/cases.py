@@ -4,7 +4,6 @@ import os
 import re
 import secrets
 import zlib
-from collections import OrderedDict
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import replace
@@ -12,6 +11,7 @@ from math import inf
 from pathlib import Path
 from threading import Event, Lock, local
 from time import monotonic
+from typing import Self
 
 from abduce import storage
 from abduce.consult.consultation import Consultation
@@ -141,6 +141,7 @@ class ServedCase:
         self.lines: list[str] = []
         self.cautions: list[str] = []
         """What the case lost when the knowledge base changed."""
+        self.held_bytes = 0.0
         self._journal = self.session.journal
         self._written: list[str] | None = None
         """The lines in its file, if they are known."""
@@ -168,9 +169,10 @@ class ServedCase:
             if not is_harmless and exchange.command != "expect":
                 yield step.number, exchange
 
-    def read(self) -> None:
+    def read(self) -> Self:
         refused = self.resume(transcripts.read(files.read_text(self.file).split("\n")))
         self.cautions = [f"Dropped `{each.line}`, which no longer fits." for _, each in refused]
+        return self
 
     def follow(self) -> None:
         """Moves to the knowledge base as it was last saved."""
@@ -235,21 +237,16 @@ def _as_file(lines: Iterable[str]) -> str:
     return "".join(f"> {line}\n" for line in lines)
 
 
-class _Slot:
-    """A case's place in memory, which it keeps while anyone uses it or waits for it."""
-
-    def __init__(self) -> None:
-        self.case: ServedCase | None = None
-        self.lock, self.users, self.bytes = Lock(), 0, 0.0
-
-
 class Cases:
+    """The server lets only one request at a time use each."""
+
     def __init__(self, knowledge: KnowledgeBase) -> None:
         self.knowledge = knowledge
         key = zlib.crc32(os.fsencode(knowledge.path.resolve()))
         self.folder = filing.state_folder(create=True) / "served" / f"{key:08x}"
         self.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-        self._open: OrderedDict[str, _Slot] = OrderedDict()
+        self._idle: dict[str, ServedCase] = {}
+        """Those in memory that nobody is using, from the longest unused."""
         self._count = len(list(self.folder.iterdir()))
         self._lock = Lock()
 
@@ -268,52 +265,39 @@ class Cases:
         case.keep()
         with self._lock:
             self._count += 1
-        with self._held(name) as slot:
-            slot.case = case
+        self._put_back(name, case)
         return name
 
     @contextmanager
     def using(self, name: str) -> Iterator[ServedCase]:
-        """The case, for this thread alone and for a limited time."""
-        if name not in self._open and not (_ID.fullmatch(name) and self._file(name).is_file()):
-            raise AbduceError("unknown-case", "there is no such case", "start a new one")
-        with self._held(name) as slot, _in_time():
-            if not (case := slot.case):
-                # It is held only once it is whole, or half of it could be written over the file.
-                case = ServedCase(self.knowledge, self._file(name))
-                case.read()
-                slot.case = case
-            case.follow()
-            yield case
-
-    @contextmanager
-    def _held(self, name: str) -> Iterator[_Slot]:
+        """The case, for a limited time."""
         with self._lock:
-            slot = self._open.get(name) or self._open.setdefault(name, _Slot())
-            self._open.move_to_end(name)
-            slot.users += 1
+            case = self._idle.pop(name, None)
+        if not (case or (_ID.fullmatch(name) and self._file(name).is_file())):
+            raise AbduceError("unknown-case", "there is no such case", "start a new one")
         try:
-            with slot.lock:
-                yield slot
-                slot.bytes = slot.case.session.consultation.exact.held_bytes if slot.case else 0
+            with _in_time():
+                # It is held only once it is whole, or half of it could be written over the file.
+                case = case or ServedCase(self.knowledge, self._file(name)).read()
+                case.follow()
+                yield case
         finally:
-            with self._lock:
-                self._make_room()
-                slot.users -= 1
+            if case:
+                self._put_back(name, case)
 
-    def _make_room(self) -> None:
-        """Idle cases give up their arrays, and then their places, from the longest unused."""
-        excess = sum(each.bytes for each in self._open.values()) - limits.MEMORY_BYTES
-        for name, slot in [*self._open.items()]:
-            if excess <= 0 and len(self._open) <= MOST_OPEN:
-                return
-            if slot.users:
-                continue
-            if len(self._open) > MOST_OPEN:
-                del self._open[name]
-            elif slot.case:
-                slot.case.session.consultation.exact.release()
-            excess, slot.bytes = excess - slot.bytes, 0
+    def _put_back(self, name: str, case: ServedCase) -> None:
+        """To make room, the others give up their arrays, and then their places."""
+        case.held_bytes = case.session.consultation.exact.held_bytes
+        with self._lock:
+            if len(self._idle) >= MOST_OPEN:
+                del self._idle[next(iter(self._idle))]
+            excess = sum(e.held_bytes for e in (case, *self._idle.values())) - limits.MEMORY_BYTES
+            for other in self._idle.values():
+                if excess <= 0:
+                    break
+                other.session.consultation.exact.release()
+                excess, other.held_bytes = excess - other.held_bytes, 0
+            self._idle[name] = case
 
     def _file(self, name: str) -> Path:
         return self.folder / f"{name}{transcripts.ENDING}"

@@ -158,9 +158,8 @@ def _instruction(case: Case, step: Instruction) -> Json:
         "It begins the cheapest plan found.",
         f"Expected cost from here: {plan.cost_to_go(found, best)}.",
     ]
-    lines += [f"The figures are estimates, from {found.samples:,} simulated cases."] * (
-        not found.exact
-    )
+    if not found.exact:
+        lines.append(f"The figures are estimates, from {found.samples:,} simulated cases.")
 
     def then(course: PlanCourse) -> str:
         if not (later := course.step):
@@ -245,15 +244,10 @@ def _decision(advice: Recommendation, variable: Variable) -> Json:
         awaited = words.listing(advice.awaited)
         return asked | {"note": f"There is no advice without {awaited}, on which the choice hangs."}
     scale = advice.problem.scale
-    asked["choices"] = [
-        each
-        | {
-            "note": f"Expected utility {decisions.amount(options[each['state']], scale)}",
-            "best": each["state"] == advice.best,
-        }
-        for each in asked["choices"]
-        if each["state"] in options
-    ]
+    asked["choices"] = [each for each in asked["choices"] if each["state"] in options]
+    for each in asked["choices"]:
+        each["note"] = f"Expected utility {decisions.amount(options[each['state']], scale)}"
+        each["best"] = each["state"] == advice.best
     return asked | {"reason": advice.runner_up and {"lines": list(decisions.reasons(advice))}}
 
 
@@ -265,44 +259,33 @@ def _surprise(case: Case) -> str | None:
 
 def _leading(consultation: Consultation) -> Json:
     case = consultation.case
-    variables = case.base.variables
-    if not any(each.faults for each in variables.values()):
+
+    def row(each: Diagnosis, states: Sequence[str], now: float, value: str, prior: str) -> Json:
+        return {
+            "variable": each.variable,
+            "states": states,
+            "text": capitalised(_named(case, each)),
+            "level": now,
+            "value": value,
+            "prior": prior,
+        }
+
+    rows = []
+    if not any(each.faults for each in case.base.variables.values()):
         moves = Change(case.having(case.recalled), case).moves() or []
-        rows = [
-            {
-                "variable": each.variable,
-                "states": each.states,
-                "text": capitalised(
-                    _named(case, _as_diagnosis(variables[each.variable], each.states))
-                ),
-                "level": each.after,
-                "value": percent(each.after),
-                "prior": percent(each.before),
-            }
-            for each in moves
-            if each.states
-        ]
+        for name, _, before, after, _, states in (each for each in moves if each.states):
+            variable = case.base.variables[name]
+            moved = Diagnosis.of(variable, states, [0.0] * len(variable.states))
+            rows.append(row(moved, states, after, percent(after), percent(before)))
         return {"title": "What moved most", "rows": rows[:MOST_FAULTS]}
     found = consultation.diagnose()
-    shown = found.that_matter(MOST_FAULTS)
-    shown = [each for at, each in enumerate(shown) if at < MOST_FAULTS or each.total >= 0.1]
-    rows = [
-        {
-            "variable": each.variable,
-            "states": each.to_explain,
-            "text": capitalised(_named(case, each)),
-            "level": each.total,
-            "value": estimated(percent(each.total), found.posteriors, False),
-            "prior": estimated(percent(probability_of(each, found.priors)), found.priors, False),
-        }
-        for each in shown
-    ]
+    for at, each in enumerate(found.that_matter(MOST_FAULTS)):
+        if at < MOST_FAULTS or each.total >= 0.1:
+            value = estimated(percent(each.total), found.posteriors, False)
+            prior = estimated(percent(probability_of(each, found.priors)), found.priors, False)
+            rows.append(row(each, each.to_explain, each.total, value, prior))
     note = "" if found.posteriors.exact else f"These are estimates, by {found.posteriors.engine}."
     return {"title": "Leading faults", "rows": rows, "note": note}
-
-
-def _as_diagnosis(variable: Variable, states: tuple[str, ...]) -> Diagnosis:
-    return Diagnosis.of(variable, states, [0.0] * len(variable.states))
 
 
 def _why(consultation: Consultation, name: str | None = None, states: Sequence[str] = ()) -> Json:
@@ -311,7 +294,7 @@ def _why(consultation: Consultation, name: str | None = None, states: Sequence[s
         headline, entries, closing = account.told(told)
         rows = [{"sign": e.sign, "value": e.value, "text": e.text} for e in entries]
         return {"variable": told.variable, "text": headline, "rows": rows, "closing": closing}
-    rows = [dict(zip(("sign", "value", "text"), row, strict=True)) for row in time.rows(told)]
+    rows = [each._asdict() for each in time.rows(told)]
     course: Json = {"variable": told.variable, "text": time.headline(told), "rows": rows}
     with suppress(AbduceError):
         if told.states:

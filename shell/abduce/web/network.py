@@ -1,15 +1,12 @@
 """What the Network screen shows, in the words and places that it only has to draw."""
 
 import zlib
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from functools import lru_cache
-from itertools import pairwise
-from typing import Any
 from weakref import WeakKeyDictionary
 
 from abduce.consult import drawing
 from abduce.consult.case import Case
-from abduce.consult.consultation import Consultation
 from abduce.explain.account import Step
 from abduce.explain.course import Course
 from abduce.explain.trails import Trails
@@ -18,13 +15,13 @@ from abduce.inference.beliefs import Beliefs
 from abduce.io.language import notation
 from abduce.model.network import Network
 from abduce.model.variable import Instance, Variable
-from abduce.support import words
-from abduce.support.errors import AbduceError
 from abduce.support.numbers import number, percent
 from abduce.views import account, time
-from abduce.views.drawing import title_of
-from abduce.views.layout import Link, curve, layout
+from abduce.views.drawing import home, title_of
+from abduce.views.layout import Link, layout
 from abduce.views.text import plain_text
+from abduce.web.answers import Json
+from abduce.web.cases import ServedCase
 
 WHOLE = 120
 """Of a larger network, only a neighbourhood is drawn."""
@@ -36,31 +33,34 @@ _ARROWHEAD = 7
 _SIDE = 44
 """The columns of text that fit beside the graph."""
 
-Json = dict[str, Any]
 _priors: WeakKeyDictionary[Network, dict[str, list[float]]] = WeakKeyDictionary()
-"""They are the same for every case and every click."""
-_spelt = lru_cache(4096)(notation.name)
+"""They are the same for every click, and working them out again would undo the engine's work."""
 
 
-def picture(
-    consultation: Consultation, around: str | None, kept: Sequence[str], drawn: object
-) -> Json:
+def picture(served: ServedCase, asked: Json) -> Json:
     """The beliefs, and the places too unless they are those already `drawn`.
 
     It shows the variables `kept`, so that a click moves no box. Without any, it shows all of a
     small network, and of a large one those `around` a variable.
     """
+    consultation, kept = served.session.consultation, asked.get("kept")
+    kept = list(map(str, kept[:WHOLE])) if isinstance(kept, list) else []
     case = consultation.case
     diagram, utilities = case.base.diagram, case.base.utilities
     names, notes = list(case.base.present), []
     is_small, known = len(names) <= WHOLE, set(names)
-    if not (near := known.intersection(kept[:WHOLE])) and not is_small:
-        near = known.intersection(drawing.neighbourhood(case, _anchor(case, around)))
+    if not (near := known.intersection(kept)) and not is_small:
+        near = known.intersection(
+            drawing.neighbourhood(case, _anchor(case, str(asked.get("around") or "")))
+        )
     if near:
         names = diagram.in_declared_order(near)
         hint = "" if is_small else " Find or select one to move there."
         notes.append(f"{len(names)} of {len(known):,} variables.{hint}")
-    beliefs = _beliefs(consultation, names, notes)
+    beliefs, remarks = drawing.at_best(case.present, names, consultation.beliefs)
+    notes += remarks
+    if beliefs and not beliefs.exact:
+        notes.append(f"Beliefs marked ≈ are estimates ({beliefs.engine}).")
     priors = _priors_of(case, list(beliefs)) if beliefs else {}
     nodes = {name: _node(case, diagram.variables[name], beliefs, priors) for name in names}
     for name, each in drawing.utility_nodes(case, set(names), not near):
@@ -68,7 +68,7 @@ def picture(
         nodes[name] = {"name": name, "role": "", "states": [], "rows": [], "value": value}
     if case.network.followed:
         notes.append("Open decisions follow the best policy.")
-    boxes = tuple((name, _box_height(own := diagram.variables[name]), _path(own)) for name in nodes)
+    boxes = tuple((name, _box_height(own := diagram.variables[name]), home(own)) for name in nodes)
     links = tuple((one, to) for to in nodes for one in diagram.parents[to] if one in nodes)
     key, places = _places(boxes, links)
     for name, node in nodes.items():
@@ -85,7 +85,7 @@ def picture(
         }
     return {
         "key": key,
-        "places": None if key == drawn else places,
+        "places": None if key == asked.get("drawn") else places,
         "small": is_small,
         "nodes": list(nodes.values()),
         "cut": [link for link in links if link[1] in case.set_by_hand],
@@ -102,14 +102,16 @@ def picture(
     }
 
 
-def index(network: Network) -> Json:
+def index(served: ServedCase, asked: Json) -> Json:
     """All that can be found, with its label."""
+    network = served.session.consultation.case.base
     names = (*network.present, *network.utilities)
     return {"variables": [[name, network.diagram.variables[name].label] for name in names]}
 
 
-def explained(consultation: Consultation, name: str) -> Json:
+def explained(served: ServedCase, asked: Json) -> Json:
     """A variable's account, with the links along which each row reaches it."""
+    consultation, name = served.session.consultation, str(asked.get("variable"))
     case = consultation.case
     if name in case.base.utilities or (name in case.base.decisions and not case.is_settled(name)):
         return {"text": plain_text(consultation.decide(), _SIDE)}
@@ -118,8 +120,7 @@ def explained(consultation: Consultation, name: str) -> Json:
         return {"headline": headline, "closing": ["Clear it to see what the findings say of it."]}
     result = consultation.why(name)
     if isinstance(result, Course):
-        rows = [{"sign": sign, "value": at, "text": text} for sign, at, text in time.rows(result)]
-        return {"headline": time.headline(result), "rows": rows}
+        return {"headline": time.headline(result), "rows": [e._asdict() for e in time.rows(result)]}
     headline, entries, closing = account.told(result)
     trails = Trails(case.network, case.findings.values(), case.network.variables)
     routes = [{}, *(_route(case, trails, result, step) for step in result.account)]
@@ -145,21 +146,9 @@ def _route(case: Case, trails: Trails, result: Explanation, step: Step) -> Json:
     if step.explains_away and step.rival:
         taken = [trails.shortest(target, sign) for sign in signs]
         ways += [trails.shortest(step.rival, sign) for sign in signs]
-        away = {"rival": _plain(case, step.rival), "links": _links(case, taken)}
-    findings = [_plain(case, each.name) for each in step.findings]
-    return {"findings": findings, "links": _links(case, ways), "away": away}
-
-
-def _links(case: Case, ways: Sequence[Sequence[str]]) -> list[Link]:
-    """From cause to effect. Those that join a variable to its earlier copies are not drawn."""
-    pairs = (pair for way in ways for pair in pairwise(way))
-    turned = ((a, b) if a in case.network.parents[b] else (b, a) for a, b in pairs)
-    plain = dict.fromkeys((_plain(case, a), _plain(case, b)) for a, b in turned)
-    return [(a, b) for a, b in plain if a in case.base.parents.get(b, ())]
-
-
-def _plain(case: Case, name: str) -> str:
-    return case.network.variables[name].plain
+        away = {"rival": case.plain(step.rival), "links": drawing.links_along(case, taken)}
+    findings = [case.plain(each.name) for each in step.findings]
+    return {"findings": findings, "links": drawing.links_along(case, ways), "away": away}
 
 
 def _anchor(case: Case, name: str | None) -> str | None:
@@ -167,22 +156,6 @@ def _anchor(case: Case, name: str | None) -> str | None:
     if name and name in case.base.utilities:
         name = next(iter(case.base.utilities[name].parents), None)
     return next((n for n in (name, *reversed([*case.findings])) if n in case.base.present), None)
-
-
-def _beliefs(consultation: Consultation, names: list[str], notes: list[str]) -> Beliefs | None:
-    """Whatever can be had: the links are worth drawing without them."""
-    network = consultation.network
-    if lacking := network.descendants(network.unnumbered):
-        notes.append(f"No probabilities yet: {words.listing(network.unnumbered)}.")
-    try:
-        numbered = [name for name in names if name not in lacking]
-        beliefs = consultation.beliefs(numbered) if numbered else None
-    except AbduceError as error:
-        notes.append(f"The beliefs are left out: {error.message}.")
-        return None
-    if beliefs and not beliefs.exact:
-        notes.append(f"Beliefs marked ≈ are estimates ({beliefs.engine}).")
-    return beliefs
 
 
 def _priors_of(case: Case, names: Sequence[str]) -> Mapping[str, list[float]]:
@@ -196,60 +169,45 @@ def _priors_of(case: Case, names: Sequence[str]) -> Mapping[str, list[float]]:
 def _node(
     case: Case, variable: Variable, beliefs: Beliefs | None, priors: Mapping[str, list[float]]
 ) -> Json:
-    name, subject = variable.name, _spelt(variable.name)
+    name, subject = variable.name, notation.name(variable.name)
     finding = case.findings.get(name) or case.set_by_hand.get(name)
     role = ("observed" if finding.is_hard else "reported") if finding else ""
     if name in case.set_by_hand or name in case.repairs:
         role = case.standing_of(name)
     chances = beliefs.array(name).tolist() if beliefs and name in beliefs else []
     about = "≈" if beliefs and chances and not beliefs.is_exact(name) else ""
-    node: Json = {"name": name, "role": role, "states": [], "rows": []}
+    node: Json = {"name": name, "role": role}
+    entering = f"observe {subject} = "
     if variable.takes_number:
-        node["reading"] = {"enter": f"observe {subject} = ", "extent": variable.extent}
+        node["reading"] = {"enter": entering, "extent": variable.extent}
     if finding and finding.reading is not None:
         node["value"] = variable.measure(finding.reading)
     elif variable.is_real:
         mean, sd = chances or (0, 0)
         spread = f"{about}{number(mean, sd)} ± {number(sd, sd)} {variable.unit}".rstrip()
         node["value"] = spread if chances else ""
-    chosen = finding.state if finding else None
-    node["states"] = list(_states(variable, chances, priors.get(name), about, chosen))
-    rows = range(len(variable.states))
-    if len(rows) > MOST_ROWS:
-        likeliest = sorted(rows, key=lambda at: -chances[at]) if chances else rows
-        node["rows"] = sorted(likeliest[: MOST_ROWS - 1])
-    else:
-        node["rows"] = list(rows)
-    return node
-
-
-def _states(
-    variable: Variable,
-    chances: Sequence[float],
-    prior: Sequence[float] | None,
-    about: str,
-    chosen: str | None,
-) -> Iterator[Json]:
-    subject = _spelt(variable.name)
-    for at, state in enumerate(variable.states):
-        entering = f"observe {subject} = {_spelt(state)}"
-        yield {
+    chosen, prior = finding.state if finding else None, priors.get(name)
+    node["states"] = [
+        {
             "state": state,
             "probability": chances[at] if chances else None,
             "prior": prior[at] if prior else None,
             "figure": about + percent(chances[at]) if chances else "",
             "chosen": state == chosen,
             "fault": state in variable.faults,
-            "command": f"retract {subject}" if state == chosen else entering,
+            "command": f"retract {subject}" if state == chosen else entering + notation.name(state),
         }
+        for at, state in enumerate(variable.states)
+    ]
+    rows = list(range(len(variable.states)))
+    if len(rows) > MOST_ROWS:
+        likeliest = sorted(rows, key=lambda at: -chances[at]) if chances else rows
+        rows = sorted(likeliest[: MOST_ROWS - 1])
+    return node | {"rows": rows}
 
 
 def _box_height(variable: Variable) -> int:
     return _HEAD + _ROW * min(len(variable.states) or 1, MOST_ROWS) + _FOOT
-
-
-def _path(variable: Variable) -> tuple[Instance, ...]:
-    return variable.instance.path if variable.instance else ()
 
 
 @lru_cache(maxsize=128)
@@ -259,16 +217,10 @@ def _places(
     """With a number that tells them from others, across restarts too."""
     sizes = {name: (float(WIDTH), float(height)) for name, height, _ in boxes}
     placed = layout(sizes, links, {name: path for name, _, path in boxes})
-    curves = []
-    for link in links:
-        *way, (x, y) = placed.paths[link]
-        tip = (x - _ARROWHEAD, y) if placed.sideways else (x, y - _ARROWHEAD)
-        end = "h1" if placed.sideways else "v1"
-        curves.append([*link, curve([*way, tip], placed.sideways) + end])
     places = {
         "size": [placed.width, placed.height],
         "boxes": [[name, *placed.corners[name], *size] for name, size in sizes.items()],
-        "links": curves,
+        "links": [[*link, placed.curve(link, _ARROWHEAD)] for link in links],
         "frames": [[title_of(each), *place] for each, place in placed.frames.items()],
     }
     return zlib.crc32(ascii(places).encode()), places

@@ -6,7 +6,7 @@ import json
 import secrets
 import socket
 import zlib
-from collections.abc import Awaitable, Callable
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from importlib.resources import files as package_files
 from pathlib import PurePath
@@ -28,6 +28,7 @@ from abduce.shell import filing, transcripts
 from abduce.support.errors import AbduceError
 from abduce.views.json import json_line
 from abduce.web import answers, guide, network
+from abduce.web.answers import Json
 from abduce.web.cases import MOST_OPEN, Cases, ServedCase
 
 LARGEST_BODY = 2**20
@@ -45,7 +46,6 @@ _HEADERS = {
 _STATUS = {"no-token": 401, "foreign": 403, "unknown-case": 404, "too-long": 413}
 
 Done = TypeVar("Done")
-Endpoint = Callable[[Request], Awaitable[Response]]
 
 
 def application(cases: Cases, token: str, host: str) -> Starlette:
@@ -59,25 +59,25 @@ def application(cases: Cases, token: str, host: str) -> Starlette:
             await asyncio.wait([done], timeout=_QUICK)
         return await done
 
-    def on_case(work: Callable[[ServedCase, dict[str, Any]], Response]) -> Endpoint:
+    def on_case(
+        path: str, work: Callable[[ServedCase, Json], Json | Response], method: str = "GET"
+    ) -> Route:
         """The work runs in a thread, so that a slow question holds up nobody else."""
 
         async def endpoint(request: Request) -> Response:
-            is_posted = request.method == "POST"
-            asked = _parsed(await _body(request)) if is_posted else dict(request.query_params)
+            name = request.path_params["case"]
+            asked = _parsed(await _body(request)) if method == "POST" else {**request.query_params}
 
             def run() -> Response:
-                with cases.using(request.path_params["case"]) as case:
-                    return work(case, asked)
+                with cases.using(name) as case:
+                    done = work(case, asked)
+                    return done if isinstance(done, Response) else _json(done)
 
             # Those who wait for a busy case do so here, where they take up no thread.
-            async with turns.setdefault(request.path_params["case"], asyncio.Lock()):
+            async with turns.setdefault(name, asyncio.Lock()):
                 return await run_in_threadpool(run)
 
-        return endpoint
-
-    def as_json(work: Callable[[ServedCase, answers.Json], answers.Json]) -> Endpoint:
-        return on_case(lambda case, asked: _json(work(case, asked)))
+        return Route("/api/cases/{case}" + path, endpoint, methods=[method])
 
     async def page(request: Request) -> Response:
         text = (package_files("abduce.web") / "static" / "index.html").read_text("utf-8")
@@ -96,17 +96,17 @@ def application(cases: Cases, token: str, host: str) -> Starlette:
             Mount(f"/static/{token}", StaticFiles(packages=[("abduce.web", "static")])),
             Route("/api/cases", new_case, methods=["POST"]),
             Route("/api/uploads", upload, methods=["POST"]),
-            Route("/api/cases/{case}", on_case(_command), methods=["POST"]),
-            Route("/api/cases/{case}/status", on_case(_status)),
-            Route("/api/cases/{case}/guide", as_json(guide.guide)),
-            Route("/api/cases/{case}/guide", as_json(answers.act), methods=["POST"]),
-            Route("/api/cases/{case}/why", as_json(guide.why), methods=["POST"]),
-            Route("/api/cases/{case}/search", as_json(answers.search)),
-            Route("/api/cases/{case}/network", on_case(_network), methods=["POST"]),
-            Route("/api/cases/{case}/account", on_case(_account), methods=["POST"]),
-            Route("/api/cases/{case}/variables", on_case(_variables)),
-            Route("/api/cases/{case}/consultation", on_case(_consultation)),
-            Route("/api/cases/{case}/report", on_case(_report)),
+            on_case("", _command, "POST"),
+            on_case("/status", _status),
+            on_case("/guide", guide.guide),
+            on_case("/guide", answers.act, "POST"),
+            on_case("/why", guide.why, "POST"),
+            on_case("/search", answers.search),
+            on_case("/network", network.picture, "POST"),
+            on_case("/account", network.explained, "POST"),
+            on_case("/variables", network.index),
+            on_case("/consultation", _consultation),
+            on_case("/report", _report),
         ],
         middleware=[Middleware(_Guard, token=token, host=host)],
         exception_handlers={
@@ -116,12 +116,12 @@ def application(cases: Cases, token: str, host: str) -> Starlette:
     )
 
 
-def _command(case: ServedCase, asked: dict[str, Any]) -> Response:
+def _command(case: ServedCase, asked: Json) -> Json:
     if not isinstance(line := asked.get("command"), str):
         raise AbduceError("bad-request", 'the body must be like {"command": "diagnose"}')
     exchange = case.execute(line)
     text = {"text": transcripts.output_of(exchange)} if asked.get("text") else {}
-    return _json(_without_folders(exchange.to_json()) | text)
+    return {**_without_folders(exchange.to_json()), **text}
 
 
 def _without_folders(data: Any) -> Any:
@@ -130,50 +130,31 @@ def _without_folders(data: Any) -> Any:
         return list(map(_without_folders, data))
     if not isinstance(data, dict):
         return data
-    cited = {"file": PurePath(data["file"]).name} if "line" in data and _is_path(data) else {}
+    # Findings on variables that are called `file` and `line` have the same keys.
+    is_cited = isinstance(data.get("file"), str) and isinstance(data.get("line", ""), int | None)
+    cited = {"file": PurePath(data["file"]).name} if is_cited else {}
     return {key: _without_folders(each) for key, each in data.items()} | cited
 
 
-def _is_path(data: dict[str, Any]) -> bool:
-    """Findings on variables that are called `file` and `line` have the same keys."""
-    return isinstance(data.get("file"), str) and isinstance(data["line"], int | None)
-
-
-def _status(case: ServedCase, asked: dict[str, Any]) -> Response:
+def _status(case: ServedCase, asked: Json) -> Json:
     """What a page polls, to learn whether it is out of date."""
     knowledge = case.knowledge
-    return _json(
-        {
-            "title": knowledge.network.name or knowledge.path.stem,
-            "version": knowledge.version,
-            "revision": zlib.crc32(ascii(case.lines).encode()),
-            "mistakes": knowledge.mistakes or None,
-            "cautions": case.cautions,
-        }
-    )
+    return {
+        "title": knowledge.network.name or knowledge.path.stem,
+        "version": knowledge.version,
+        "revision": zlib.crc32(ascii(case.lines).encode()),
+        "mistakes": knowledge.mistakes or None,
+        "cautions": case.cautions,
+    }
 
 
-def _network(case: ServedCase, asked: dict[str, Any]) -> Response:
-    around, kept = str(asked.get("around") or ""), asked.get("kept")
-    kept = list(map(str, kept)) if isinstance(kept, list) else []
-    return _json(network.picture(case.session.consultation, around, kept, asked.get("drawn")))
-
-
-def _account(case: ServedCase, asked: dict[str, Any]) -> Response:
-    return _json(network.explained(case.session.consultation, str(asked.get("variable"))))
-
-
-def _variables(case: ServedCase, asked: dict[str, Any]) -> Response:
-    return _json(network.index(case.session.consultation.case.base))
-
-
-def _consultation(case: ServedCase, asked: dict[str, Any]) -> Response:
+def _consultation(case: ServedCase, asked: Json) -> Response:
     """It replays beside the knowledge base, and does not tell where the server keeps that."""
     steps = filing.recorded(case.session, case.knowledge.path.parent)
     return _download(transcripts.written(steps), "case.consult", "text/plain")
 
 
-def _report(case: ServedCase, asked: dict[str, Any]) -> Response:
+def _report(case: ServedCase, asked: Json) -> Response:
     notes = filing.comments(case.session)
     report = gathered(case.session.consultation.case, "report.html", notes=notes)
     return _download(report.document(".html"), "report.html", "text/html")
@@ -236,7 +217,7 @@ async def _body(request: Request) -> bytes:
     return bytes(body)
 
 
-def _parsed(body: bytes) -> dict[str, Any]:
+def _parsed(body: bytes) -> Json:
     try:
         asked = json.loads(body)
     except (ValueError, RecursionError):
@@ -246,7 +227,7 @@ def _parsed(body: bytes) -> dict[str, Any]:
     return asked
 
 
-def _json(data: dict[str, Any], status: int = 200) -> Response:
+def _json(data: Json, status: int = 200) -> Response:
     return Response(json_line(data), status, media_type="application/json")
 
 

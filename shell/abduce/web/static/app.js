@@ -25,6 +25,15 @@ export function h(tag, attributes = {}, ...children) {
   return element;
 }
 
+export function svg(tag, attributes, ...children) {
+  const element = document.createElementNS("http://www.w3.org/2000/svg", tag);
+  for (const each of Object.entries(attributes)) element.setAttribute(...each);
+  element.append(...children);
+  return element;
+}
+
+export const fill = (element, ...children) => element.replaceChildren(...h("div", {}, children).childNodes);
+
 /** Says it to a screen reader. */
 export function announce(text) {
   byId("spoken").textContent = text;

@@ -1,6 +1,6 @@
 // The Guided screen. The server says what to show (guide.py), and what each act means (answers.py).
 
-import { announce, call, changed, download, h, newCase, notify, sentence } from "./app.js";
+import { announce, call, changed, download, fill, h, newCase, notify, sentence, svg } from "./app.js";
 
 const EYEBROWS = { test: "Question", check: "Check", repair: "Repair", decision: "Decision" };
 const SIGNS = { "+": ["raises", "▲", "Raises it to"], "-": ["lowers", "▼", "Lowers it to"] };
@@ -42,8 +42,6 @@ async function refresh(reason) {
   const first = guide.leading?.rows?.[0];
   announce([guide.surprise, first && `Leading: ${first.text}, ${first.value}.`].filter(Boolean).join(" "));
 }
-
-const fill = (element, ...children) => element.replaceChildren(...h("div", {}, children).childNodes);
 
 function focusStep() {
   document.getElementById("step-title").focus({ preventScroll: true });
@@ -228,15 +226,9 @@ function account(told) {
 }
 
 function chart({ name, state, points }) {
-  const shape = (tag, attributes, ...children) => {
-    const element = document.createElementNS("http://www.w3.org/2000/svg", tag);
-    for (const pair of Object.entries(attributes)) element.setAttribute(...pair);
-    element.append(...children);
-    return element;
-  };
   return h("figure", { class: "chart" },
-    shape("svg", { viewBox: "0 0 100 100", preserveAspectRatio: "none", "aria-hidden": "true" },
-      shape("polygon", { points: `0,100 ${points} 100,100` }), shape("polyline", { points })),
+    svg("svg", { viewBox: "0 0 100 100", preserveAspectRatio: "none", "aria-hidden": "true" },
+      svg("polygon", { points: `0,100 ${points} 100,100` }), svg("polyline", { points })),
     h("figcaption", { class: "muted" }, `The chance of ${name} = ${state}, on a scale of 0 to 100%, from step 0 to step ${guide.now}`));
 }
 

@@ -1,6 +1,6 @@
 // The Network screen. The server gives every place, figure, sentence and command; this draws them.
 
-import { announce, call, h, notify, run, sentence } from "./app.js";
+import { announce, call, fill, h, notify, run, sentence, svg } from "./app.js";
 
 const LEAST_SCALE = 0.08, MOST_SCALE = 2, LEGIBLE = 0.55, READABLE = 0.85;
 const MOST_FOUND = 8, MOST_LOGGED = 40, DRAG_PX = 5, PAUSE_MS = 120;
@@ -9,20 +9,12 @@ const TONES = { "+": "raises", "-": "lowers" };
 
 const linkKey = (link) => JSON.stringify(link.slice(0, 2));
 const clamp = (value, low, high) => Math.min(Math.max(value, low), high);
-const fill = (element, ...children) => element.replaceChildren(...h("div", {}, children).childNodes);
 
 /** Whether the element shows these already. If not, the caller is about to make it so. */
 function isAsDrawn(element, facts) {
   const before = element.facts;
   element.facts = JSON.stringify(facts);
   return before === element.facts;
-}
-
-function svg(tag, attributes, ...children) {
-  const element = document.createElementNS("http://www.w3.org/2000/svg", tag);
-  for (const each of Object.entries(attributes)) element.setAttribute(...each);
-  element.append(...children);
-  return element;
 }
 
 function placed(element, [left, top, width, height]) {
