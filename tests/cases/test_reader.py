@@ -34,6 +34,7 @@ SAVED = {
     "old Mac": CLEAN.replace("\n", "\r").encode(),
     "declared separator": ("sep=|\n" + CLEAN.replace(",", "|")).encode(),
     "title rows": ("Clinic export,,\n,,\n" + CLEAN).encode(),
+    "groups above the header": ("Person,,Signs\n" + CLEAN).encode(),
     "comment": ("# From the clinic\n" + CLEAN).encode(),
     "blank lines": CLEAN.replace("\n", "\n\n").encode(),
     "spare columns": CLEAN.replace("\n", ",,\n").encode(),
@@ -255,11 +256,24 @@ def test_a_published_file_without_a_header(samples):
         ("T;Income\n38.2;1,000\n", math.nan),
         ("T\tIncome\n38.2\t1.000\n", 1),
         ("T;Income\n38,2;1,000\n", 1),
+        ("T\tIncome\n380\t1.000\n", 1),
     ],
 )
 def test_another_column_can_cast_doubt_on_the_decimal_mark(tmp_path, rows, income):
     (tmp_path / "a.csv").write_text(rows)
     np.testing.assert_array_equal(numbers_of(read_cases(tmp_path / "a.csv")["Income"]), [income])
+
+
+@pytest.mark.parametrize(
+    ("separator", "read_as"), [("\t", math.nan), (";", math.nan), (",", 1.081)]
+)
+def test_a_point_among_hundreds_may_part_thousands(read, separator, read_as):
+    cases = read("Pump,Hours\nok,1.081\nworn,447\n".replace(",", separator))
+    np.testing.assert_array_equal(numbers_of(cases["Hours"]), [read_as, 447])
+
+
+def test_a_header_with_a_gap_is_no_row_of_groups(read):
+    assert list(read("A,,C\nx,u,p\ny,u,q\nx,v,q\n")) == ["A", "C"]
 
 
 def test_a_second_header_in_another_order_is_refused(tmp_path):

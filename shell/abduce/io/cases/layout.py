@@ -6,7 +6,7 @@ import re
 from collections import Counter
 from collections.abc import Collection, Iterable, Sequence
 from contextlib import suppress
-from itertools import islice
+from itertools import islice, zip_longest
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
@@ -27,6 +27,7 @@ _UNIT = re.compile(
     r"[-–—%]|\(\D.*\)|\[\D.*\]|°.?|deg ?[CF]|[kmcµud]?(?:[gmslLVAWJK]|Pa|Hz|bar|mol)(?:/\w+)?"
     r"|mmHg|[br]pm|psi|min|h|days?|years?|lbs?|EUR|USD|[€$£]"
 )
+_THOUSAND, _HUNDREDS = re.compile(r"(?<!\S)\d\.\d{3}(?!\S)"), re.compile(r"(?<!\S)\d{3}(?!\S)")
 _SEPARATORS = "\t;,| "
 _ROWS_EXAMINED = 200
 
@@ -154,6 +155,11 @@ def _decimal_mark(separator: str, rows: list[_Row]) -> str:
     """Spreadsheets separate with semicolons where it is a comma, but the cells may belie that."""
     usual = "," if separator == ";" else "."
     shown = marks_shown({cell for row in rows for cell in row.cells})
+    if not shown and separator not in ",;":
+        # Beside 447, is 1.081 more than a thousand?
+        columns = map(" ".join, zip_longest(*(row.cells for row in rows), fillvalue=""))
+        if any(_THOUSAND.search(each) and _HUNDREDS.search(each) for each in columns):
+            return ""
     return "" if shown and usual not in shown else usual
 
 
@@ -189,6 +195,11 @@ def _header_position(rows: list[_Row], known: set[str]) -> int:
     first = next(at for at in table if rows[at].width >= usual)
     if _matches(rows[best], known) and not _matches(rows[first], known):
         return best
+    # Names of groups of columns, with gaps between them, may stand above the header.
+    top, below = rows[first], rows[first + 1 :]
+    has_gaps = not all(top.cells[1 : top.width]) and len(below) > 1
+    if has_gaps and all(below[0].cells[: top.width]) and not _likeness(below[0], below[1:]):
+        return first + 1
     # A header with a name too few is still the header, and its rows are then reported.
     if first and rows[first - 1].width > 1 and _likeness(rows[first], rows[first + 1 :]) > 0.5:
         return first - 1
