@@ -3,16 +3,18 @@
 import pkgutil
 import subprocess
 import sys
+import textwrap
 from importlib import import_module
 
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from rich.cells import cell_len
 
 import abduce
 from abduce.support.result import Result
 from abduce.views import view
-from abduce.views.text import Lines, plain_text, table
+from abduce.views.text import Lines, Wrapped, plain_text, table
 
 ODD = """
 parameter p = 0.8 in 0.7 .. 0.9
@@ -93,3 +95,18 @@ def test_a_column_that_wraps_loses_nothing_and_keeps_the_figures_aligned(texts, 
     assert " ".join(lines).split() == " ".join(map(" ".join, rows)).split()
     assert max(map(len, lines)) <= width
     assert len({len(line) for line in lines if line.endswith("%")}) == 1
+
+
+@settings(max_examples=100, derandomize=True, deadline=None)
+@given(WORDS, st.integers(0, 100), st.integers(36, 80), st.integers(0, 6))
+def test_prose_wraps_as_the_standard_library_does(text, at, width, hang):
+    shown = Lines([Wrapped([text[:at], (text[at:], "bold")], hang)])
+    assert plain_text(shown, width) == textwrap.fill(text, width, subsequent_indent=" " * hang)
+
+
+@settings(max_examples=100, derandomize=True, deadline=None)
+@given(st.text("a 日\u0301", max_size=80), st.integers(6, 30))
+def test_wide_letters_and_long_words_fit_and_none_is_lost(text, width):
+    lines = plain_text(Lines([[f"x{text}"]]), width).split("\n")
+    assert max(map(cell_len, lines)) <= width
+    assert "".join(lines).replace(" ", "") == f"x{text}".replace(" ", "")

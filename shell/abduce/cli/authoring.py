@@ -53,8 +53,6 @@ def run_check(arguments: Namespace) -> int:
 
 
 def _show_report(file: str, report: Report, everything: bool) -> None:
-    from abduce.views.text import Lines
-
     seen: Counter[str] = Counter()
     shown = []
     for each in report.diagnostics:
@@ -70,8 +68,7 @@ def _show_report(file: str, report: Report, everything: bool) -> None:
         variables = words.count(len(network.present), "variable")
         links = words.count(network.link_count, "link")
         summary.append(f"{file}: no errors in {variables} and {links}")
-    if summary:
-        terminal.show(Lines([line] for line in summary))
+    terminal.say(*summary)
 
 
 def configure_fmt(parser: ArgumentParser) -> None:
@@ -183,9 +180,8 @@ def run_convert(arguments: Namespace) -> int:
     if network.lacking:
         notes.append(f"there are no probabilities yet for {words.listing(network.lacking)}")
     notes += storage.save(network, output, replace=arguments.force)
-    if notes:
-        terminal.show(Lines(Wrapped([("note: ", "bold"), each], 6) for each in notes), sys.stderr)
-    terminal.show(Lines([[f"Wrote {output}: {words.count(len(network.present), 'variable')}."]]))
+    terminal.show(Lines([Wrapped([("note: ", "bold"), each], 6) for each in notes]), sys.stderr)
+    terminal.say(f"Wrote {output}: {words.count(len(network.present), 'variable')}.")
     return 0
 
 

@@ -103,59 +103,44 @@ def run_replay(arguments: Namespace) -> int:
             try:
                 if given.is_dir() and not found:
                     raise AbduceError("empty", f"there is no {transcripts.ENDING} file in {given}")
-                status |= not (
-                    _holds_on(kb, path, arguments.diff) if kb else _holds(path, arguments.update)
+                replay = transcripts.replay(Session(COMMANDS), path, kb)
+                verdict, holds = (
+                    _on_another(replay, arguments.diff)
+                    if kb
+                    else _as_recorded(replay, arguments.update)
                 )
+                terminal.say(f"{path}: {verdict}")
+                status |= not holds
             except AbduceError as refusal:
                 terminal.show_error(refusal)
                 status = 1
     return status
 
 
-def _holds(path: Path, update: bool) -> bool:
-    from abduce.views.notices import diff
-
-    replay = transcripts.replay(Session(COMMANDS), path)
+def _as_recorded(replay: transcripts.Replay, update: bool) -> tuple[str, bool]:
     terminal.show_diagnostics(replay.warnings)
-    if (
-        update
-        and not replay.failures
-        and transcripts.written(replay.new) != transcripts.written(replay.old)
-    ):
+    path, text = replay.path, transcripts.written(replay.new)
+    if update and not replay.failures and text != transcripts.written(replay.old):
         _, encoding = files.decode_to_edit(files.read_bytes(path), path)
-        files.write_text(path, transcripts.written(replay.new), replace=True, encoding=encoding)
-        terminal.show(Notice(f"{path}: updated"))
-        return True
-    if changes := replay.diff():
-        terminal.show(diff(changes))
+        files.write_text(path, text, replace=True, encoding=encoding)
+        return "updated", True
+    terminal.show_diff(changes := replay.diff())
     terminal.show_diagnostics(replay.failures)
     if replay.failures:
-        verdict = "failed, and was not updated" if update else "failed"
-    elif changes:
-        verdict = "differs; --update accepts the new output"
-    else:
-        verdict = f"ok, {words.count(replay.commands, 'command')}"
-    terminal.show(Notice(f"{path}: {verdict}"))
-    return not (changes or replay.failures)
+        return "failed, and was not updated" if update else "failed", False
+    if changes:
+        return "differs; --update accepts the new output", False
+    return f"ok, {words.count(replay.commands, 'command')}", True
 
 
-def _holds_on(kb: Path, path: Path, shows_diff: bool) -> bool:
+def _on_another(replay: transcripts.Replay, shows_diff: bool) -> tuple[str, bool]:
     """Other numbers give other output, so only refusals and expectations count."""
-    from abduce.views.notices import diff
-
-    replay = transcripts.replay(Session(COMMANDS), path, kb)
-    if shows_diff and replay.changed:
-        terminal.show(diff(replay.diff()))
+    terminal.show_diff(replay.diff() if shows_diff else [])
     terminal.show_diagnostics([*replay.warnings, *replay.failures])
     if replay.failures:
-        verdict = "failed"
-    elif replay.expectations:
-        verdict = (
-            f"ok, {words.count(replay.expectations, 'expectation holds', 'expectations hold')}"
-        )
-    else:
-        verdict = "runs, but has no expectations"
-    if replay.changed and not (replay.failures or shows_diff):
+        return "failed", False
+    held = words.count(replay.expectations, "expectation holds", "expectations hold")
+    verdict = f"ok, {held}" if replay.expectations else "runs, but has no expectations"
+    if replay.changed and not shows_diff:
         verdict += f"; --diff shows {words.count(len(replay.changed), 'changed output')}"
-    terminal.show(Notice(f"{path}: {verdict}"))
-    return not replay.failures
+    return verdict, True

@@ -5,8 +5,6 @@ from dataclasses import fields
 from os.path import realpath
 from typing import Any
 
-from rich.text import Text
-
 from abduce import storage
 from abduce.cli import terminal
 from abduce.io.cases.reader import CaseFile, read_cases
@@ -112,7 +110,7 @@ def run_evaluate(arguments: Namespace) -> int:
             print()
         terminal.show_result("evaluate", result, arguments.json)
     if outputs and not arguments.json:
-        terminal.show(Text(f"\nWrote {words.listing(outputs)}"))
+        terminal.say("", f"Wrote {words.listing(outputs)}")
     return 0
 
 

@@ -15,8 +15,10 @@ from abduce.support.errors import AbduceError, Diagnostic, TooLarge
 from abduce.support.result import Result
 
 if TYPE_CHECKING:
-    from rich.console import Console, RenderableType
+    from rich.console import Console
     from rich.progress import Progress
+
+    from abduce.views.text import Lines
 
 PATIENCE = 0.5
 """Seconds of work before its progress is shown."""
@@ -60,15 +62,21 @@ def spare_file(output: str, force: bool) -> None:
         raise AbduceError("unwritable", f"cannot write {output}: no such folder")
 
 
-def show(view: RenderableType, stream: TextIO | None = None) -> None:
-    """Prints a result, or anything else that rich can draw."""
+def show(shown: Result | Lines, stream: TextIO | None = None) -> None:
+    from abduce.views.text import plain_lines
+
     stream = stream or sys.stdout
-    console = _console(stream)
     # Some results compute as they are drawn, so the progress display must end before printing.
-    with progress.task("Working"), console.capture() as capture:
-        console.print(view, crop=False)
-    stream.write("".join(f"{line.rstrip(' ')}\n" for line in capture.get().splitlines()))
+    with progress.task("Working"):
+        lines = _coloured(shown, stream) if is_screen(stream) else plain_lines(shown)
+    stream.write("".join(f"{line.rstrip(' ')}\n" for line in lines))
     stream.flush()
+
+
+def say(*lines: str) -> None:
+    from abduce.views.text import Lines
+
+    show(Lines([[line] for line in lines]))
 
 
 def show_result(command: str, result: Result, as_json: bool) -> None:
@@ -96,6 +104,12 @@ def show_diagnostics(remarks: Iterable[Diagnostic]) -> None:
         from abduce.views import notices
 
         show(notices.diagnostics(remarks), sys.stderr)
+
+
+def show_diff(lines: Iterable[str]) -> None:
+    from abduce.views import notices
+
+    show(notices.diff(lines))
 
 
 def progress_display(
@@ -146,19 +160,21 @@ def _bars(stream: TextIO) -> Progress:
     )
 
 
+def _coloured(shown: Result | Lines, stream: TextIO) -> list[str]:
+    with (console := _console(stream)).capture() as capture:
+        console.print(shown, crop=False)
+    return capture.get().splitlines()
+
+
 def _console(stream: TextIO) -> Console:
-    from rich.console import detect_legacy_windows
+    from rich.console import Console, detect_legacy_windows
 
-    from abduce.views.text import RECORDED_WIDTH, console
+    from abduce.views.text import RECORDED_WIDTH
 
-    if not is_screen(stream):
-        return console(
-            file=stream, width=RECORDED_WIDTH, height=25, force_terminal=False, legacy_windows=False
-        )
     columns, lines = os.get_terminal_size(stream.fileno())
     # An older Windows console would print the colours' codes as text.
     is_plain = os.environ.get("NO_COLOR") or detect_legacy_windows()
-    return console(
+    return Console(
         file=stream,
         width=min(columns or RECORDED_WIDTH, WIDEST),
         height=lines or 25,

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from abduce.consult.case import Case, described
 from abduce.model.findings import Finding
+from abduce.support.caching import cached_property
 from abduce.support.errors import AbduceError
 from abduce.support.result import Result
 
@@ -77,7 +78,8 @@ class Evidence(Result):
 class Change(Result):
     """One step of a consultation. Not a frozen dataclass, which takes a microsecond to make."""
 
-    __slots__ = ("after", "before")
+    remark: str | None = None
+    """What became of other steps than the present."""
 
     def __init__(self, before: Case, after: Case) -> None:
         self.before = before
@@ -86,7 +88,7 @@ class Change(Result):
     def __repr__(self) -> str:
         return f"<Change: {len(self.before.findings)} to {len(self.after.findings)} findings>"
 
-    @property
+    @cached_property
     def edits(self) -> list[Edit]:
         """A finding that has only moved into the past, or back from it, is no edit."""
         if self.before.now != self.after.now:
@@ -107,6 +109,10 @@ class Change(Result):
 
     def moves(self) -> list[Move] | None:
         """The beliefs that moved, furthest first; None where that would take long to tell."""
+        return self._moves
+
+    @cached_property
+    def _moves(self) -> list[Move] | None:
         if self.before.base.declared is not self.after.base.declared:
             return None
         watched = self._watched()

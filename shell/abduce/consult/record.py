@@ -34,6 +34,8 @@ class Record:
             raise TypeError("a consultation takes a network, such as abduce.load(path) returns")
         self.case = Case.empty(network, budget)
         self._earlier: deque[Case] = deque(maxlen=UNDO_STEPS)
+        self._unconstrained: Case | None = None
+        """A case in which no finding is ever excluded by its parents."""
 
     @property
     def network(self) -> Network:
@@ -75,7 +77,11 @@ class Record:
         name = finding.variable.name
         after = Case(base, exact, interventions, {**findings, name: finding})
         # What no state of its parents excludes can clash only through a finding below it.
-        if not exact.is_never_excluded(finding) or (findings and exact.network.children[name]):
+        if not exact.is_never_excluded(finding):
+            after.require_possible()
+        elif not findings or case is self._unconstrained:
+            self._unconstrained = after
+        elif exact.network.children[name]:
             after.require_possible()
         return self._step(after)
 

@@ -10,7 +10,7 @@ import numpy as np
 
 from abduce.consult.answers import Focus, Moment
 from abduce.consult.case import Case, entries_in
-from abduce.consult.changes import Change, Edit
+from abduce.consult.changes import Change
 from abduce.consult.timeline import ImpossibleStep, Span, require_step
 from abduce.diagnosis.faults import rank
 from abduce.diagnosis.most_probable import Explanations
@@ -22,20 +22,6 @@ from abduce.model.variable import Variable
 from abduce.support import words
 from abduce.support.errors import AbduceError, ImpossibleEvidence
 from abduce.support.result import Result
-
-
-class Lapse(Change):
-    """A change that reaches beyond the present step."""
-
-    __slots__ = ("_edits", "remark")
-
-    def __init__(self, before: Case, after: Case, remark: str, edits: Sequence[Edit] = ()) -> None:
-        super().__init__(before, after)
-        self.remark, self._edits = remark, list(edits)
-
-    @property
-    def edits(self) -> list[Edit]:
-        return self._edits
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -91,7 +77,9 @@ def revised(case: Case, step: int, edit: Callable[[Case], Change]) -> Change:
     change = edit(case.after(before, entries_in(span, case.base)))
     after = case.after(before.then([change.after.span, *later]), case.story)
     after.require_possible()
-    return Lapse(case, after, f"At step {step:,}:", change.edits)
+    lapse = Change(case, after)
+    lapse.edits, lapse.remark = change.edits, f"At step {step:,}:" * bool(change.edits)
+    return lapse
 
 
 def fed(case: Case, cases: Any) -> Change:
@@ -121,10 +109,12 @@ def fed(case: Case, cases: Any) -> Change:
         step = clash.step if isinstance(clash, ImpossibleStep) else step
         message = f"{place_of(cases, step - past.now)}: {ImpossibleStep(step).message}"
         raise ImpossibleEvidence(message, [], ImpossibleStep(step).help) from None
-    remark = f"Entered {words.count(rows.length, 'row')}. Now at step {after.now:,}."
+    lapse = Change(case, after)
+    lapse.edits = []
+    lapse.remark = f"Entered {words.count(rows.length, 'row')}. Now at step {after.now:,}."
     if encoded.unused:
-        remark += f" No variable is called {words.listing(encoded.unused, 'or', most=5)}."
-    return Lapse(case, after, remark)
+        lapse.remark += f" No variable is called {words.listing(encoded.unused, 'or', most=5)}."
+    return lapse
 
 
 def moment(case: Case, focus: Focus, step: int) -> Moment:

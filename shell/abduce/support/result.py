@@ -1,6 +1,6 @@
 """What all results share: they are data that can show themselves."""
 
-from pkgutil import resolve_name
+from importlib import import_module
 from typing import Any
 
 
@@ -21,15 +21,15 @@ class Result:
         return _views().drawn(self)
 
     def __str__(self) -> str:
-        return str(_views().as_text(self))
+        return str(_views(".text").plain_text(self))
 
     def _repr_pretty_(self, printer: Any, cycle: bool) -> None:
         printer.text(str(self))
 
     def _repr_html_(self) -> str:
-        return str(_views().as_html(self))
+        return str(_views(".text").html_text(self))
 
 
-def _views() -> Any:
+def _views(module: str = "") -> Any:
     """The one reach up the layers. Named, not imported: most callers never print."""
-    return resolve_name("abduce.views")
+    return import_module(f"abduce.views{module}")

@@ -41,18 +41,6 @@ def drawn(result: object) -> "Lines":
     return Lines(partial(view, result))
 
 
-def as_text(result: object) -> str:
-    from abduce.views.text import plain_text
-
-    return plain_text(drawn(result))
-
-
-def as_html(result: object) -> str:
-    from abduce.views.text import html_text
-
-    return html_text(drawn(result))
-
-
 def _found(generic: Any, kind: type) -> Any:
     for module in _MODULES.get(kind.__module__.removeprefix("abduce.").partition(".")[0], ()):
         import_module(f"{__name__}.{module}")

@@ -137,8 +137,8 @@ def _step_note(case: Case | None, has_prior: bool) -> Iterator[Line]:
 
 def _lapse(result: Change) -> list[str]:
     before, after = result.before, result.after
-    if remark := getattr(result, "remark", ""):
-        return [remark] if result.edits or not remark.endswith(":") else []
+    if result.remark is not None:
+        return [result.remark] * bool(result.remark)
     if before.now != after.now:
         return [f"{'Now' if before.now < after.now else 'Back'} at step {after.now:,}."]
     is_undone = after.now and before.past is not after.past and not result.edits

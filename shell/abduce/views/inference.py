@@ -3,8 +3,6 @@
 from collections.abc import Iterator
 from decimal import ROUND_CEILING, ROUND_FLOOR
 
-from rich.padding import Padding
-
 from abduce.inference.methods import WORK_A_SECOND, Offer, Survey
 from abduce.inference.polytree import Messages
 from abduce.inference.symbolic import Bounds, Formula
@@ -13,7 +11,7 @@ from abduce.support import limits, words
 from abduce.support.numbers import duration, outward, percent
 from abduce.views import view
 from abduce.views.answers import conditions
-from abduce.views.text import CAUTION, NAME, QUIET, Line, Lines, Part, prose, quiet, table
+from abduce.views.text import CAUTION, NAME, QUIET, Line, Lines, Part, laid_out, prose, quiet, table
 
 _LONGEST_FRACTION = 72
 _LONGEST_GIVEN = 40
@@ -60,7 +58,7 @@ def formula(result: Formula, width: int) -> Iterator[Line]:
         body = [prose(top.center(size)), prose("─" * size), prose(bottom.center(size))]
     else:
         body = [prose(_shortened(top)), quiet("divided by"), prose(_shortened(bottom))]
-    yield from (prose(_subject(result), " ="), [], Padding(Lines(body), (0, 0, 1, 2)))
+    yield from (prose(_subject(result), " ="), [], *laid_out(Lines(body), width, 2), [])
     if result.parameters:
         values = words.listing(f"{result.symbols[p.name]} = {p.value:g}" for p in result.parameters)
         yield prose("That is ", (percent(result.value), NAME), f" at {values}.")

@@ -1,19 +1,16 @@
 """Notices, scripts, help, diffs, errors, and remarks on files with the place marked."""
 
+import sys
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import groupby
 
 from rich.cells import cell_len
-from rich.console import RenderableType
-from rich.padding import Padding
-from rich.segment import Segment, Segments
-from rich.style import Style
 
 from abduce.consult.notices import Exchanges, Manual, Notice, Several, Topic
 from abduce.support import words
 from abduce.support.errors import AbduceError, Diagnostic, InvalidFile
-from abduce.views import drawn, view
+from abduce.views import view
 from abduce.views.text import (
     BAR,
     CAUTION,
@@ -25,6 +22,7 @@ from abduce.views.text import (
     Lines,
     Part,
     Wrapped,
+    laid_out,
     printable,
     table,
 )
@@ -68,9 +66,8 @@ def several(result: Several, width: int) -> Iterator[Line]:
 def exchanges(result: Exchanges, width: int) -> Iterator[Line]:
     for line, _, outcome in result.steps:
         yield [("> ", QUIET), (line, NAME)]
-        yield Padding(
-            error(outcome) if isinstance(outcome, AbduceError) else drawn(outcome), (0, 0, 0, 2)
-        )
+        shown = error(outcome) if isinstance(outcome, AbduceError) else outcome
+        yield from laid_out(shown, width, indent=2)
 
 
 @view.register
@@ -78,10 +75,9 @@ def manual(result: Manual, width: int) -> Iterator[Line]:
     return _page(result.topics[0]) if len(result.topics) == 1 else _index(result.topics)
 
 
-def diff(lines: Sequence[str]) -> RenderableType:
+def diff(lines: Iterable[str]) -> Lines:
     """Never wrapped: its lines must stay as they are in the file."""
-    looks = [Style.parse(_DIFF_STYLES.get(line[:1], "none")) for line in lines]
-    return Segments(map(Segment, map(printable, lines), looks), new_lines=True)
+    return Lines([[(line, _DIFF_STYLES.get(line[:1], ""))] for line in lines], sys.maxsize)
 
 
 def _index(topics: Sequence[Topic]) -> Iterator[Line]:
@@ -114,7 +110,7 @@ def _page(topic: Topic) -> Iterator[Line]:
             yield [(f"  {example}", BAR)]
 
 
-def error(refusal: AbduceError) -> RenderableType:
+def error(refusal: AbduceError) -> Lines:
     if isinstance(refusal, InvalidFile):
         return diagnostics(refusal.diagnostics)
     lines: list[Line] = [_headline("error", refusal.code, refusal.message)]
@@ -123,7 +119,7 @@ def error(refusal: AbduceError) -> RenderableType:
     return Lines(lines)
 
 
-def diagnostics(remarks: Sequence[Diagnostic]) -> RenderableType:
+def diagnostics(remarks: Sequence[Diagnostic]) -> Lines:
     lines = [line for remark in remarks for line in (*_remark(remark), [])]
     if len(remarks) < 2:
         return Lines(lines[:-1])

@@ -59,7 +59,7 @@ def page(report: Report, suffix: str) -> str:
         scene=report.scene,
         drawing=svg(report.scene),
         tests=useful,
-        tests_caveat=plain_text(Lines(caveats(tests)), 1000) if tests else "",
+        tests_caveat=plain_text(Lines([*caveats(tests)]), 1000) if tests else "",
         named=lambda name, state: named(case.network.variables[name], state),
         phrased=_phrased,
         seen=_seen,

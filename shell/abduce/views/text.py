@@ -1,21 +1,22 @@
-"""Styled lines, prose and tables, drawn directly: rich's own tables take seconds for long ones."""
+"""Styled lines, prose and tables. They are laid out here, and rich only colours them: its own
+tables take seconds for long ones, and a run that prints no colour need not load it."""
 
 import io
 import re
 import sys
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import lru_cache
-from itertools import groupby
-from typing import Any, NamedTuple
+from itertools import accumulate, groupby
+from typing import TYPE_CHECKING, NamedTuple
 
-from rich.cells import cell_len
-from rich.console import Console, ConsoleOptions, RenderableType, RenderResult
-from rich.padding import Padding
-from rich.segment import Segment
-from rich.text import Text
+from rich.cells import cell_len, chop_cells, set_cell_size
 
 from abduce.support.numbers import points, steady
+from abduce.support.result import Result
 from abduce.support.words import listing
+
+if TYPE_CHECKING:
+    from rich.console import Console, ConsoleOptions, RenderResult
 
 NAME = "bold"
 QUIET = "dim"
@@ -29,6 +30,7 @@ RECORDED_WIDTH = 78
 PROSE_WIDTH = 100
 _BREAKS = re.compile(r"(?<![=→←±:])(?<!\d(?= →))(?<!%(?= →)) (?!!?= |± |\| |-> )")
 """The spaces that are not within `X = s`, `Fuel: low`, `20% → 38%` or `→ X`."""
+_WORD, _WHOLE_WORDS = re.compile(r"\S"), re.compile(r".*\S(?=\s)")
 _BIDI = [*range(0x202A, 0x202F), *range(0x2066, 0x206A), 0x2028, 0x2029]
 _ESCAPES = {code: ascii(chr(code))[1:-1] for code in [*range(32), *range(127, 160), *_BIDI]}
 
@@ -45,29 +47,56 @@ class Wrapped(NamedTuple):
     hang: int = 2
 
 
-Line = list[Part] | Wrapped | Padding
+Line = list[Part] | Wrapped
 
 
-class Lines:
-    """Lines, or a function from the width to lines. Users' control codes are spelled out."""
+class Lines(NamedTuple):
+    """Lines, or a function from the width to lines. Those that are too long get wrapped."""
 
-    def __init__(self, lines: Iterable[Line] | Callable[[int], Iterable[Line]]) -> None:
-        self.lines = lines if callable(lines) else list(lines)
+    lines: Sequence[Line] | Callable[[int], Iterable[Line]]
+    least_width: int = 0
 
-    def __rich_console__(self, console: Console, options: ConsoleOptions) -> RenderResult:
-        width = options.max_width
-        for line in self.lines(width) if callable(self.lines) else self.lines:
-            if isinstance(line, Padding):
-                yield line
-            elif isinstance(line, Wrapped):
-                yield from _folded(line, console, width)
-            elif sum(map(_length, line)) > width:
-                yield from _folded(Wrapped(line), console, width)
-            else:
-                for look, parts in groupby(line, _look):
-                    words = printable("".join(map(_words, parts)))
-                    yield Segment(words, console.get_style(look) if look else None)
-                yield Segment.line()
+    def __rich_console__(self, console: "Console", options: "ConsoleOptions") -> "RenderResult":
+        from rich.segment import Segment
+
+        for row in laid_out(self, options.max_width):
+            for look, parts in groupby(row, _look):
+                yield Segment(_joined(parts), console.get_style(look) if look else None)
+            yield Segment.line()
+
+
+def laid_out(shown: Lines | Result, width: int, indent: int = 0) -> Iterator[list[Part]]:
+    """A row for each line of the screen."""
+    lines, least_width = shown if isinstance(shown, Lines) else shown.__rich__()
+    width = max(width - indent, least_width)
+    for line in lines(width) if callable(lines) else lines:
+        parts, hang = line if isinstance(line, Wrapped) else Wrapped(line)
+        for row in [parts] if sum(map(_length, parts)) <= width else _folded(parts, width, hang):
+            yield [" " * indent, *row]
+
+
+def plain_lines(shown: Lines | Result, width: int = RECORDED_WIDTH) -> list[str]:
+    return [_joined(row).rstrip() for row in laid_out(shown, width)]
+
+
+def plain_text(shown: Lines | Result, width: int = RECORDED_WIDTH) -> str:
+    return "\n".join(plain_lines(shown, width))
+
+
+def html_text(shown: Result) -> str:
+    from rich.console import Console
+
+    recorder = Console(
+        file=io.StringIO(),
+        width=RECORDED_WIDTH,
+        height=25,
+        record=True,
+        force_jupyter=False,
+        legacy_windows=False,
+    )
+    recorder.print(shown)
+    frame = '<pre style="font-family:monospace;line-height:1.25">{code}</pre>'
+    return recorder.export_html(inline_styles=True, code_format=frame)
 
 
 def printable(words: str) -> str:
@@ -155,40 +184,8 @@ def widths(rows: Sequence[Sequence[Cell]], count: int) -> list[int]:
 
 
 def clipped(words: str, width: int) -> str:
-    if _length(words) <= width:
-        return printable(words)
-    text = Text(printable(words))
-    text.truncate(max(width, 1), overflow="ellipsis")
-    return text.plain
-
-
-def console(**settings: Any) -> Console:
-    """A console that never reads markup, emoji codes or syntax into users' text."""
-    return Console(markup=False, emoji=False, highlight=False, **settings)
-
-
-def plain_text(view: RenderableType, width: int = RECORDED_WIDTH) -> str:
-    lines = _recorded(view, width).export_text().splitlines()
-    return "\n".join(line.rstrip() for line in lines)
-
-
-def html_text(view: RenderableType) -> str:
-    frame = '<pre style="font-family:monospace;line-height:1.25">{code}</pre>'
-    return _recorded(view, RECORDED_WIDTH).export_html(inline_styles=True, code_format=frame)
-
-
-def _recorded(view: RenderableType, width: int) -> Console:
-    recorder = console(
-        file=io.StringIO(),
-        width=width,
-        height=25,
-        record=True,
-        force_terminal=False,
-        force_jupyter=False,
-        legacy_windows=False,
-    )
-    recorder.print(view)
-    return recorder
+    words = printable(words)
+    return words if cell_len(words) <= width else set_cell_size(words, max(width - 1, 0)) + "…"
 
 
 def _fitted(sizes: list[int], columns: str, width: int) -> tuple[list[int], int]:
@@ -216,21 +213,13 @@ def _continued(row: list[Part], at: int, size: int, hang: int) -> list[list[Part
     look = _look(row[at])
     lines = _wrapped(_words(row[at]), size, hang)
     if at:
-        lines = [piece for line in lines for piece in _chopped(line, size)]
+        lines = [_joined(piece).rstrip() for line in lines for piece in _folded([line], size, 0)]
     elif _length(lines[-1]) > size:
         lines.append("")
     rows: list[list[Part]] = [[*[""] * at, (line, look)] for line in lines]
     rows[0][:at] = row[:at]
     rows[0 if at else -1] += row[at + 1 :]
     return rows
-
-
-def _chopped(line: str, size: int) -> list[str]:
-    return (
-        [line]
-        if _length(line) <= size
-        else [each.plain.rstrip() for each in Text(printable(line)).wrap(console(), size)]
-    )
 
 
 def _aligned(row: Sequence[Part], sizes: Sequence[int], columns: str, gap: int) -> list[Part]:
@@ -255,15 +244,30 @@ def _wrapped(words: str, width: int, hang: int) -> list[str]:
     return lines
 
 
-def _folded(line: Wrapped, console: Console, width: int) -> Iterable[Text]:
-    text = Text.assemble(*((printable(_words(part)), _look(part)) for part in line.parts))
-    first = text.wrap(console, width)[0]
-    rest = text[len(first) :]
-    rest = rest[len(rest) - len(rest.plain.lstrip()) :]
-    yield first
-    if rest:
-        for each in rest.wrap(console, max(width - line.hang, 1)):
-            yield Text(" " * line.hang) + each
+def _folded(parts: Sequence[Part], width: int, hang: int) -> Iterator[list[Part]]:
+    """Broken at spaces, and within a word only if it is longer than a line."""
+    texts = [printable(_words(part)) for part in parts]
+    words, starts = "".join(texts).rstrip(), list(accumulate(map(len, texts), initial=0))
+    start = indent = 0
+    while True:
+        room = max(width - indent, 2)
+        ahead = words[start : start + 4 * room]  # Some characters take no room.
+        fits = len("".join(chop_cells(ahead, room)[:1]))
+        whole = start + fits < len(words) and _WHOLE_WORDS.match(ahead, 0, fits + 1)
+        end = start + (whole.end() if whole else fits or 1)
+        row = [
+            (text[max(start - at, 0) : max(end - at, 0)], _look(part))
+            for text, at, part in zip(texts, starts, parts, strict=False)
+        ]
+        yield [" " * indent, *row]
+        if not (following := _WORD.search(words, end)):
+            return
+        start, indent = following.start(), hang
+
+
+def _joined(parts: Iterable[Part]) -> str:
+    """Users' control codes are spelled out."""
+    return printable("".join(map(_words, parts)))
 
 
 def _words(part: Part) -> str:
