@@ -88,9 +88,11 @@ def test_a_draft_keeps_its_links_numbers_and_text(tmp_path, monkeypatch):
 
 
 def test_confidence_is_the_share_of_searches_that_link_a_pair():
+    lines = np.column_stack([each.codes for each in LAWNS.values()])
+    _, firsts, counts = np.unique(lines, axis=0, return_index=True, return_counts=True)
     seen = Counter()
     for number in range(20):
-        rows = np.random.default_rng([0, number]).integers(150, size=150)
+        rows = firsts.repeat(np.random.default_rng([0, number]).multinomial(150, counts / 150))
         drawn = {name: Column(each.states, each.codes[rows]) for name, each in LAWNS.items()}
         seen.update(map(frozenset, links(abduce.learn_structure(drawn))))
     found = abduce.bootstrap(LAWNS, 20)

@@ -18,19 +18,28 @@ from sklearn.utils.validation import (
 from abduce import storage
 from abduce.consult.consultation import Consultation
 from abduce.inference.exact.engine import ExactEngine
-from abduce.inference.scoring import score_encoded, states_of
+from abduce.inference.scoring import score_encoded
 from abduce.io.cases import coding
 from abduce.io.cases.columns import as_column, as_text, count_of, is_frame, named_columns
-from abduce.learning.outcome import LearningWarning
+from abduce.learning.outcome import LearningWarning, announce
 from abduce.learning.parameters import fit
 from abduce.learning.sample import sample_for
 from abduce.learning.settings import Links, Settings
-from abduce.learning.structure import discover, only_declares, searches, to_search
-from abduce.model.arrays import Floats
+from abduce.learning.structure import (
+    Found,
+    discover,
+    find_links,
+    only_declares,
+    searches,
+    to_search,
+)
+from abduce.learning.tables import Fitted, Tables
+from abduce.model.arrays import Floats, Ints
 from abduce.model.cases import MISSING, Column, code_type
 from abduce.model.network import Network
 from abduce.model.variable import is_missing
 from abduce.support import words
+from abduce.support.caching import cached_property
 from abduce.support.errors import AbduceError
 from abduce.support.files import StrPath
 from abduce.support.result import Result
@@ -40,6 +49,24 @@ _MOST_FOR_AIC = 20
 this, the links that AIC makes by chance knit a network that is slow to infer in."""
 _TOLERANCE = 1e-4
 """A smaller gain in log-likelihood for each case does not show in a prediction."""
+
+
+class _Model:
+    """Learned numbers, which are made into a network only when that is asked for."""
+
+    def __init__(self, found: Found, tables: Tables, fitted: Fitted) -> None:
+        self.found, self.tables, self.fitted = found, tables, fitted
+
+    @cached_property
+    def network(self) -> Network:
+        linked = self.found.linked()
+        return linked.replacing(self.tables.named(self.fitted, [*linked.distributions.values()]))
+
+    def posteriors(self, cases: coding.Encoded, target: str) -> tuple[Ints, Floats]:
+        names, sizes = self.found.names, self.found.unlinked.sizes
+        absent = np.full(cases.size, MISSING, code_type(max(sizes.values())))
+        codes = np.array([cases.columns.get(name, absent) for name in names])
+        return self.tables.posteriors(self.fitted, codes, names.index(target))
 
 
 class Classifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
@@ -109,18 +136,35 @@ class Classifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         else:
             network.require_numbers([target])
             learned = network
-        self.network_, self.target_, self.classes_, self._states = learned, target, classes, states
+        self._model, self.target_, self.classes_, self._states = learned, target, classes, states
         self._declared = frozenset(network.variables if network else ())
         return self
 
+    @property
+    def network_(self) -> Network:
+        return self._model if isinstance(self._model, Network) else self._model.network
+
+    @property
+    def _variables(self) -> Network:
+        """A network that has them, and perhaps nothing else."""
+        return self._model if isinstance(self._model, Network) else self._model.found.unlinked
+
     def predict_proba(self, X: Any) -> Floats:
         """A row for each case, and a column for each of `classes_`."""
-        cases = self._encoded(self._columns(X))
-        states = states_of(self.network_, self.target_)
-        scores = score_encoded(ExactEngine(self.network_), cases, states)
-        for row, why in scores.errors.items():
-            raise AbduceError("bad-cases", f"{coding.place_of(X, row)}: {why}")
-        return scores[self.target_][:, list(map(states[self.target_].index, self._states))]
+        cases, target = self._encoded(self._columns(X)), self.target_
+        states = self._variables.variables[target].states
+        beliefs, left = np.empty((cases.size, len(states))), np.ones(cases.size, bool)
+        if not isinstance(self._model, Network):
+            rows, found = self._model.posteriors(cases, target)
+            beliefs[rows], left[rows] = found, False
+        if len(rows := left.nonzero()[0]):
+            columns = {name: column[rows] for name, column in cases.columns.items()}
+            some = cases._replace(columns=columns, size=len(rows))
+            scores = score_encoded(ExactEngine(self.network_), some, {target: states})
+            for row, why in scores.errors.items():
+                raise AbduceError("bad-cases", f"{coding.place_of(X, int(rows[row]))}: {why}")
+            beliefs[rows] = scores[target]
+        return beliefs.take(list(map(states.index, self._states)), axis=1)
 
     def predict(self, X: Any) -> Any:
         leading = self.predict_proba(X).round(11).argmax(axis=1)
@@ -157,7 +201,7 @@ class Classifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
 
     def _columns(self, X: Any, reset: bool = False) -> dict[str, Column | Floats]:
         """By name. Those of an array are x0, x1 and so on, or as they were named in `fit`."""
-        if not reset:
+        if not reset and "target_" not in vars(self):
             check_is_fitted(self)
         if isinstance(X, Mapping) and not hasattr(X, "toarray"):
             named = named_columns(X)
@@ -171,7 +215,7 @@ class Classifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
                 )
         else:
             if hasattr(type(X), "columns"):
-                validate_data(self, X, reset=reset, skip_check_array=True)
+                self._check_names(X, reset)
                 values = [column for _, column in named_columns(X)]
             else:
                 # Left to itself, NumPy would make text of the numbers in a list that has both.
@@ -180,6 +224,14 @@ class Classifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
                 values = validate_data(self, X, reset=reset, **checks).T
             named = list(zip(self._names(), values, strict=True))
         return {name: as_column(values, name) for name, values in named}
+
+    def _check_names(self, frame: Any, reset: bool) -> None:
+        """scikit-learn's check takes as long as a small fit, so it gets only doubtful frames."""
+        names = frame.columns.tolist() if hasattr(frame.columns, "tolist") else []
+        if reset and set(map(type, names)) == {str} and len(set(names)) == len(names):
+            self.feature_names_in_, self.n_features_in_ = np.array(names, object), len(names)
+        elif reset or not names or names != list(getattr(self, "feature_names_in_", ())):
+            validate_data(self, frame, reset=reset, skip_check_array=True)
 
     def _names(self) -> list[str]:
         unnamed = (f"x{at}" for at in range(self.n_features_in_))
@@ -198,34 +250,36 @@ class Classifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             raise AbduceError("bad-cases", message, "leave it out of X, or name another target")
         return target
 
-    def _settings(self, target: str) -> Settings:
-        names = ("search", "max_parents", "require", "forbid", "tiers", "bins", "prior_cases")
-        own = {name: getattr(self, name) for name in (*names, "shrink", "seed")}
-        settings = Settings(score=self.criterion, weight="", tolerance=_TOLERANCE, **own)
-        return replace(settings, target=target) if settings.has_hub else settings
-
     def _learned(
         self, network: Network | None, cases: dict[str, Any], target: str, weights: Any
-    ) -> Network:
-        settings = self._settings(target)
+    ) -> Network | _Model:
+        weight = ""
         if weights is not None:
-            name = "sample_weight"
-            while name in cases:
-                name += "_"
-            cases[name] = _check_sample_weight(weights, cases[target].codes)
-            settings = replace(settings, weight=name)
-        if searches(network, settings) or network is None:
-            is_narrow = self.n_features_in_ <= _MOST_FOR_AIC
-            if is_narrow and not settings.score and settings.score_name == "bic":
-                settings = replace(settings, score="aic")
-            return discover(
-                *to_search(network, cases, settings, target), settings, False
-            ).announced()
-        return fit(network, sample_for(network, cases, settings), settings, False).announced()
+            weight = "sample_weight"
+            while weight in cases:
+                weight += "_"
+            cases[weight] = _check_sample_weight(weights, cases[target].codes)
+        names = ("search", "max_parents", "require", "forbid", "tiers", "bins", "prior_cases")
+        own = {name: getattr(self, name) for name in (*names, "shrink", "seed")}
+        settings = Settings(score=self.criterion, weight=weight, tolerance=_TOLERANCE, **own)
+        if network and not searches(network, settings):
+            return fit(network, sample_for(network, cases, settings), settings, False).announced()
+        is_narrow = self.n_features_in_ <= _MOST_FOR_AIC and settings.score_name == "bic"
+        score = self.criterion or ("aic" if is_narrow else None)
+        settings = replace(settings, score=score, target=target if settings.has_hub else None)
+        unlinked, sample = to_search(network, cases, settings, target)
+        if network:
+            return discover(unlinked, sample, settings, False).announced()
+        found, problem, _ = find_links(unlinked, sample, settings)
+        tables = Tables([(*own, at) for at, own in enumerate(found.parents)], problem.sizes)
+        if fitted := tables.fit(problem.codes, sample.weights, settings):
+            announce(sample.notes)
+            return _Model(found, tables, fitted)
+        return fit(found.linked(), sample, settings, False).announced()
 
     def _encoded(self, columns: dict[str, Column | Floats]) -> coding.Encoded:
         """A state that the cases never had is a gap; one that an expert never declared, a slip."""
-        network, coded = self.network_, {}
+        network, coded = self._variables, {}
         names = coding.match_columns(network, [self.target_, *columns])
         for name in filter(names.__contains__, columns):
             variable = network.variables[names[name]]
@@ -241,7 +295,8 @@ class Classifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
 
 def _classes_in(y: Any, size: int) -> tuple[Any, Any]:
     """The classes in order, and each case's position among them."""
-    y = column_or_1d(y, warn=True)
+    cells = np.asarray(y.array) if hasattr(y, "array") else None
+    y = cells if cells is not None and cells.dtype == object else column_or_1d(y, warn=True)
     if len(y) != size:
         raise ValueError(f"X has {words.count(size, 'case')}, but y has {len(y):,}")
     if y.dtype != object:
@@ -251,8 +306,10 @@ def _classes_in(y: Any, size: int) -> tuple[Any, Any]:
     found = set(y.tolist())
     if any(map(is_missing, found)):
         raise ValueError("y has gaps: leave out the cases whose class is not known")
-    classes = np.array(sorted(found), object if all(isinstance(e, str) for e in found) else None)
-    check_classification_targets(np.tile(classes, 3))
+    are_text = all(isinstance(each, str) for each in found)
+    classes = np.array(sorted(found), object if are_text else None)
+    if not are_text:
+        check_classification_targets(np.tile(classes, 3))
     position = {each: at for at, each in enumerate(classes.tolist())}
     return classes, np.fromiter(map(position.__getitem__, y.tolist()), np.intp, size)
 

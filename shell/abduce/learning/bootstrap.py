@@ -11,6 +11,8 @@ import numpy as np
 
 from abduce.learning.outcome import Confidence
 from abduce.learning.search import Problem
+from abduce.model.arrays import Floats
+from abduce.model.distributions.fitting import distinct_lines
 from abduce.support import processes
 
 _WORTH_PROCESSES = 2e7
@@ -22,10 +24,16 @@ def confidence(
 ) -> tuple[Confidence, ...]:
     """Surest first. A link points as in `found`, or else as it did most often."""
     settings, seen = problem.settings, Counter[tuple[str, str]]()
-    cells = settings.bootstrap * len(names) * len(problem.columns[0])
+    cells = settings.bootstrap * problem.codes.size
     jobs = settings.jobs or (_cores() if cells > _WORTH_PROCESSES else 1)
     sendable = replace(settings, budget=replace(settings.budget, stop=None))
-    work = partial(_links_in_resample, problem._replace(settings=sendable))
+    # A resample is then a weight for each distinct row, and those are far fewer than the cases.
+    firsts, weights = distinct_lines(problem.codes.T, problem.weights)
+    work = partial(
+        _links_in_resample,
+        problem._replace(codes=problem.codes.take(firsts, 1), settings=sendable),
+        weights,
+    )
     with (
         settings.budget.task("Searching in resamples", settings.bootstrap) as advance,
         closing(processes.in_order(work, range(settings.bootstrap), jobs)) as results,
@@ -44,15 +52,10 @@ def _cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
-def _links_in_resample(problem: Problem, number: int) -> list[list[int]]:
+def _links_in_resample(problem: Problem, weights: Floats, number: int) -> list[list[int]]:
     """Each resample has its own seed, so the result does not depend on the processes."""
-    rng, weights = np.random.default_rng([problem.settings.seed, number]), problem.weights
-    if weights is None:
-        rows = rng.integers(size := len(problem.columns[0]), size=size)
-    else:
-        drawn = rng.multinomial(max(1, round(min(weights.sum(), 1e18))), weights / weights.sum())
-        rows = np.flatnonzero(drawn)
-        weights = drawn[rows].astype(float)
-    columns = [column.take(rows) for column in problem.columns]
-    search = problem._replace(columns=columns, weights=weights).solve(lambda _: None)
-    return list(np.argwhere(search.links).tolist())
+    rng = np.random.default_rng([problem.settings.seed, number])
+    drawn = rng.multinomial(max(1, round(min(weights.sum(), 1e18))), weights / weights.sum())
+    rows = np.flatnonzero(drawn)
+    resample = problem._replace(codes=problem.codes.take(rows, 1), weights=drawn[rows] * 1.0)
+    return list(np.argwhere(resample.solve(lambda _: None).links).tolist())

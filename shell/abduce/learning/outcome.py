@@ -98,9 +98,7 @@ class Learned(Result):
 
     def announced(self) -> Network:
         """The network alone, once its warnings have gone to Python's own machinery."""
-        for each in self.notes:
-            if each.severity == "warning":
-                warnings.warn(each.message, LearningWarning, stacklevel=3)
+        announce(self.notes)
         return self.network
 
     def to_frame(self, library: str | None = None) -> Any:
@@ -143,6 +141,12 @@ def stated_confidence(distribution: Distribution) -> dict[str, float]:
         for parent in distribution.parents
     }
     return {parent: min(int(each[1]) / 100, 1) for parent, each in found.items() if each}
+
+
+def announce(notes: Iterable[Diagnostic]) -> None:
+    for each in notes:
+        if each.severity == "warning":
+            warnings.warn(each.message, LearningWarning, stacklevel=4)
 
 
 def warning(code: str, message: str, help: str = "") -> Diagnostic:

@@ -15,7 +15,7 @@ from abduce.learning.expectation import Expectation, Expected, Rows
 from abduce.learning.outcome import Learned, note, warning
 from abduce.learning.sample import Sample, sample_for
 from abduce.learning.settings import METHODS, Settings
-from abduce.learning.shrinkage import with_priors
+from abduce.learning.tables import with_priors
 from abduce.model.arrays import Floats, Ints, ratio
 from abduce.model.distributions import Distribution
 from abduce.model.network import Network

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Sequence
+from itertools import accumulate
 from typing import Any
 
 import numpy as np
@@ -9,8 +10,9 @@ from numpy.typing import NDArray
 
 from abduce.model.arrays import Floats, Ints
 from abduce.model.cases import MISSING
-from abduce.model.distributions.fitting import cell_numbers, count_table
+from abduce.model.distributions.fitting import cell_numbers
 from abduce.support.budget import DEFAULT, Budget
+from abduce.support.caching import cached_property
 
 Words = NDArray[np.uint64]
 Counts = NDArray[Any]
@@ -18,201 +20,264 @@ Counts = NDArray[Any]
 Family = tuple[int, ...]
 """Columns by position."""
 
-_WORDS_AT_ONCE = 2**17
-"""As many as stay in the processor's cache."""
-_MOST_CELLS = 1024
-_WORDS_PER_CODE = 2
-"""Intersecting this many words of bits takes as long as counting one code."""
-
-
 BDEU_CASES = 1.0
 """The equivalent sample size."""
 LARGEST_TABLE = 100_000
 """The search adds no link that would give a variable more probabilities than this."""
 
-Parents = tuple[int, ...]
+_WORDS_AT_ONCE = 2**17
+"""As many as stay in the processor's cache."""
+_FEW_WORDS = 2**16
+"""Intersecting so many takes less time than working out which of them could be spared."""
+_MOST_CELLS = 1024
+_WORDS_PER_CODE = 2
+"""Intersecting this many words of bits takes as long as counting one code."""
 
+_sum = np.add.reduce
+"""The method `sum` goes through Python, which doubles its time on a small table."""
 _log_gamma = np.vectorize(math.lgamma, otypes=[float])
 
 
 class Tally:
-    """Crosses a family with every column at once. A *slot* is one state of one column."""
+    """Crosses a family with every column at once.
+
+    A column has a *slot* for the cases that have it at all, and then one for each of its states.
+    """
 
     def __init__(
         self,
-        columns: Sequence[Ints],
+        columns: Sequence[Ints] | Ints,
         sizes: Sequence[int],
         weights: Floats | None = None,
         budget: Budget = DEFAULT,
     ) -> None:
-        self.columns, self.weights = columns, weights
-        self.sizes = np.array(sizes)
-        self.cases = len(columns[0]) if weights is None else float(weights.sum())
-        self.starts = np.cumsum(self.sizes) - self.sizes
+        self._codes, self._weights, self._budget = np.asarray(columns), weights, budget
+        self.sizes, rows = list(sizes), self._codes.shape[1]
+        self.cases = rows if weights is None else float(weights.sum())
+        self.is_packed = weights is None or (self.cases <= 64 * rows and not (weights % 1).any())
+        """Whether the counts are integers, and can be had from bits."""
+        self.widths = np.add(sizes, 1)
+        ends = self.widths.cumsum()
+        self.starts = ends - self.widths
         """The first slot of each column."""
-        self.owners = np.repeat(np.arange(len(sizes)), sizes)
-        """The column of each slot."""
-        self._bits = np.concatenate([*map(_packed, columns, sizes)])
-        self._is_whole = np.array([column.min() != MISSING for column in columns])
-        self.has_gaps = not self._is_whole.all()
-        # In a column without gaps, the first state is whatever the others leave over.
-        self._implied = self.starts[self._is_whole]
-        self._counted = np.delete(np.arange(len(self.owners)), self._implied)
-        self._counted_bits = self._bits[self._counted]
-        self._totals = np.bitwise_count(self._bits).sum(axis=1, dtype=np.intp)
+        self._spans = list(map(slice, (self.starts + 1).tolist(), ends.tolist()))
+        states = np.arange(ends[-1]) - (self.starts + 1).repeat(self.widths)
+        self.signs = np.where(states == MISSING, -1, 1)
+        """With these, the counts in a column's slots add up to 0."""
+        self._is_whole = (self._codes.min(axis=1) != MISSING).tolist()
+        self.has_gaps = not all(self._is_whole)
+        if self.is_packed:
+            self._bits, self._worths = self._packed(states.astype(self._codes.dtype))
         self._kept: dict[Family, Ints] = {}
-        self._room = self._most_kept = budget.aside.memory / 32
+        self._room = 0.0
 
-    def table(self, family: Family) -> Counts:
-        """An axis for each column of the family, over the cases that have them all."""
-        for axis, column in enumerate(family):
-            if self.weights is None and (smaller := self._recall(family, axis)) is not None:
-                slots = slice(self.starts[column], self.starts[column] + self.sizes[column])
-                axes = list(range(len(family) - 1))
-                return smaller[..., slots].transpose([*axes[:axis], len(axes), *axes[axis:]])
-        sizes = self.sizes[list(family)].tolist()
-        return count_table([self.columns[at] for at in family], sizes, self.weights)
+    def crossed(self, family: Family) -> tuple[Counts, Counts]:
+        """The family's table, and the counts [row, state, slot], perhaps without the empty rows.
 
-    def crossed(self, family: Family, table: Counts) -> Counts:
-        """Given the family's own table, the counts [cell that occurs, slot]."""
-        occurs = table > 0
-        words = np.count_nonzero(occurs) * self._counted_bits.size
-        is_slow = words > _WORDS_PER_CODE * self.cases * len(self.columns)
-        if is_slow or table.size > _MOST_CELLS or self.weights is not None:
-            return self._by_codes(family, np.flatnonzero(occurs), table.size)
-        crossed = self._by_bits(family, table)
-        if self._room < crossed.size:
-            self._kept, self._room = {}, self._most_kept
-        self._kept[family] = crossed
-        self._room -= crossed.size
-        return np.asarray(crossed[occurs])
+        Both are over the cases that have the whole family, of which the child is last.
+        """
+        shape = [self.sizes[at] for at in family]
+        if self._are_few(math.prod(shape)):
+            words, masks = self._by_word, self._by_word[:, self._spans[family[0]]]
+            for column in family[1:]:
+                masks = masks[:, :, None] & words[:, None, self._spans[column]]
+                masks = masks.reshape(len(words), -1)
+            counts = self._with_every_slot(masks)
+        elif (counts := self._by_bits(family, shape)) is None:
+            return self._by_codes(family, shape)
+        counts = counts.reshape(-1, shape[-1], len(self.signs))
+        return counts[..., self._spans[family[0]].start - 1].reshape(shape), counts
 
-    def _recall(self, family: Family, without: int) -> Ints | None:
-        smaller = family[:without] + family[without + 1 :]
-        return self._kept.get(smaller) if smaller else self._totals
+    def pairs(self) -> Counts | None:
+        """The counts of each column as a family by itself, in one array, if they are few."""
+        states = np.arange(1, max(self.sizes) + 1)
+        if not self._are_few(len(self.sizes) * len(states) // 4):
+            return None
+        crossed = self._with_every_slot(self._by_word)
+        counts = crossed.take(self.starts[:, None] + states, axis=0, mode="clip")
+        counts[states >= self.widths[:, None]] = 0
+        return counts[:, None]
 
-    def _by_bits(self, family: Family, table: Ints) -> Ints:
-        """The counts with an axis for each column of the family, and one for the slots."""
-        wanted, crossed = table > 0, np.zeros((*table.shape, len(self.owners)), np.intp)
+    def _packed(self, states: Ints) -> tuple[Words, Ints]:
+        """A line for each slot with a bit for each row, and how many cases a word's bits stand for.
+
+        A row with a weight of 5 is among the words that count once, and those that count 4 times.
+        """
+        parts = [self._codes]
+        if self._weights is not None:
+            whole = self._weights.astype(int)
+            powers = range(int(whole.max()).bit_length())
+            parts = [self._codes.compress(whole & 2**power > 0, axis=1) for power in powers]
+        lengths = [-(-part.shape[1] // 64) for part in parts]
+        padded = np.full((len(self.sizes), 64 * sum(lengths)), MISSING, self._codes.dtype)
+        for part, at in zip(parts, accumulate(lengths, initial=0), strict=False):
+            padded[:, 64 * at : 64 * at + part.shape[1]] = part
+        bits = np.empty((len(states), sum(lengths)), np.uint64)
+        step = max(1, _WORDS_AT_ONCE // 8 // len(states))
+        for at in range(0, bits.shape[1], step):
+            block = padded[:, 64 * at : 64 * (at + step)].repeat(self.widths, axis=0)
+            bits[:, at : at + step] = np.packbits(block == states[:, None], axis=1).view(np.uint64)
+        bits[self.starts] = ~bits[self.starts]
+        return bits, 2 ** np.arange(len(parts)).repeat(lengths)
+
+    def _are_few(self, cells: int) -> bool:
+        return self.is_packed and cells * self._bits.size <= _FEW_WORDS
+
+    @cached_property
+    def _by_word(self) -> Words:
+        """With few cases, NumPy is three times as quick along the slots as along the words."""
+        return self._bits.T.copy()
+
+    def _with_every_slot(self, masks: Words) -> Any:
+        ones = np.bitwise_count(masks[:, :, None] & self._by_word[:, None])
+        return _sum(ones if self._weights is None else ones * self._worths[:, None, None], 0, int)
+
+    def _cases_in(self, bits: Words) -> Any:
+        ones, narrowest = np.bitwise_count(bits), np.min_scalar_type(int(self.cases))
+        if self._weights is None:
+            return np.einsum("...k->...", ones, dtype=narrowest)
+        return np.einsum("...k,k->...", ones, self._worths.astype(narrowest))
+
+    @cached_property
+    def _counted(self) -> tuple[Ints, Words]:
+        """The slots that do not follow from the others, and their bits."""
+        implied = [*self.starts + 1, *self.starts[self._is_whole]]
+        slots = np.delete(np.arange(len(self._bits)), implied)
+        return slots, self._bits[slots]
+
+    def _by_bits(self, family: Family, shape: list[int]) -> Ints | None:
+        """With an axis for each column of the family. None if the codes are quicker to count."""
+        if not self.is_packed or math.prod(shape) > _MOST_CELLS:
+            return None
+        if self._room <= 0:
+            self._kept = {(): self._cases_in(self._bits).astype(int)}
+            self._room = self._budget.aside.memory / 4
         # A column's first state follows from earlier counts without it, which a search mostly has.
-        implied = []
+        implied, masks = [], ~np.zeros(1, np.uint64)
+        crossed = counted = np.zeros((*shape, len(self._bits)), int)
         for axis, column in enumerate(family):
-            if self._is_whole[column] and (smaller := self._recall(family, axis)) is not None:
-                first: tuple[slice | int, ...] = (*[slice(None)] * axis, 0)
-                wanted[first] = False
-                implied.append((axis, first, smaller))
-        crossed[wanted] = self._intersect(family, wanted.nonzero(), table[wanted])
-        for axis, first, smaller in implied:
-            crossed[first] += smaller - crossed.sum(axis=axis)
+            bits, others = self._bits[self._spans[column]], family[:axis] + family[axis + 1 :]
+            if self._is_whole[column] and others in self._kept:
+                implied.append((axis, self._kept[others]))
+                bits, counted = bits[1:], counted[*[slice(None)] * axis, 1:]
+            masks = masks[..., None, :] & bits
+        occurs = masks.any(axis=-1)
+        if np.count_nonzero(occurs) * self._counted[1].size > _WORDS_PER_CODE * self._codes.size:
+            return None
+        counted[occurs] = self._intersect(masks[occurs])
+        for axis, smaller in implied:
+            crossed[*[slice(None)] * axis, 0] += smaller - _sum(crossed, axis)
+        self._kept[family] = crossed
+        self._room -= crossed.nbytes
         return crossed
 
-    def _intersect(self, family: Family, states: Sequence[Ints], counts: Ints) -> Ints:
-        masks = np.bitwise_and.reduce(self._bits[self.starts[list(family), None] + states])
-        crossed = np.zeros((len(masks), len(self.owners)), np.intp)
-        step = max(1, _WORDS_AT_ONCE // max(1, self._counted_bits.size))
-        narrowest = np.min_scalar_type(self.cases)
+    def _intersect(self, masks: Words) -> Ints:
+        slots, bits = self._counted
+        # The first slots of whole columns stay as they are filled.
+        crossed = self._cases_in(masks)[:, None] * (self.signs < 0).astype(int)
+        step = max(1, _WORDS_AT_ONCE // max(1, bits.size))
         for at in range(0, len(masks), step):
-            ones = np.bitwise_count(masks[at : at + step, None] & self._counted_bits)
-            crossed[at : at + step, self._counted] = ones.sum(axis=2, dtype=narrowest)
-        others = np.add.reduceat(crossed, self.starts, axis=1)[:, self._is_whole]
-        crossed[:, self._implied] = counts[:, None] - others
-        return crossed
+            crossed[at : at + step, slots] = self._cases_in(masks[at : at + step, None] & bits)
+        crossed[:, self.starts + 1] = -np.add.reduceat(crossed * self.signs, self.starts, axis=1)
+        return np.asarray(crossed)
 
-    def _by_codes(self, family: Family, cells: Ints, end: int) -> Counts:
-        rank = np.full(end + 1, len(cells))
-        rank[cells] = np.arange(len(cells))
-        sizes = self.sizes[list(family)].tolist()
-        # A spare line takes the family's gaps, and a spare first column the other column's.
-        lines, width = len(cells) + 1, int(self.sizes.max()) + 1
-        places = rank[cell_numbers([self.columns[at] for at in family], sizes)] * width + 1
-        blocks = []
-        for column, size in zip(self.columns, self.sizes, strict=True):
-            counts = np.bincount(places + column, self.weights, lines * width).reshape(lines, width)
-            blocks.append(counts[:-1, 1 : size + 1])
-        return np.concatenate(blocks, axis=1)
-
-
-def _packed(column: Ints, size: int) -> Words:
-    """A line for each state, with a bit for each case."""
-    packed = np.zeros((size, -(-len(column) // 64) * 8), np.uint8)
-    for state in range(size):
-        packed[state, : -(-len(column) // 8)] = np.packbits(column == state)
-    return packed.view(np.uint64)
+    def _by_codes(self, family: Family, shape: list[int]) -> tuple[Counts, Counts]:
+        cells = cell_numbers([self._codes[at] for at in family], shape)
+        kind = int if self.is_packed else float
+        table = np.bincount(cells, self._weights, math.prod(shape) + 1)[:-1].astype(kind)
+        # A spare last line takes the family's gaps, and a column's first slot takes its own.
+        kept = np.append(table.reshape(-1, shape[-1]).any(axis=1).repeat(shape[-1]), True)
+        lines, line_of = np.count_nonzero(kept), (kept.cumsum() - 1).take(cells)
+        places = {size: line_of * (size + 1) + 1 for size in set(self.sizes)}
+        counts = np.empty((lines, len(self.signs)), kind)
+        for column, size, span in zip(self._codes, self.sizes, self._spans, strict=True):
+            own = np.bincount(places[size] + column, self._weights, lines * (size + 1))
+            counts[:, span] = own.reshape(lines, -1)[:, 1:]
+        counts[:, self.starts] = 0
+        counts[:, self.starts] = np.add.reduceat(counts, self.starts, axis=1)
+        return table.reshape(shape), counts[:-1].reshape(-1, shape[-1], len(self.signs))
 
 
 class Scorer:
     """Scores families of columns, by their positions."""
 
     def __init__(self, tally: Tally, score: str = "bic") -> None:
-        self.tally = tally
-        self._score = score
+        self._tally, self._score = tally, score
         self._price = math.log(max(tally.cases, 1)) / 2 if score == "bic" else score == "aic"
+        self._largest = max(tally.sizes)
         # Whole counts look their terms up, which is several times faster.
         self._n_log_n: Callable[[Counts], Floats] = (
-            _n_log_n(np.arange(tally.cases + 1.0)).take if tally.weights is None else _n_log_n
+            _n_log_n(np.arange(tally.cases + 1.0)).take if tally.is_packed else _n_log_n
         )
-        self._gains: dict[tuple[int, Parents], Floats] = {}
+        self._known: dict[tuple[int, Family], tuple[float, Floats]] = {}
+        if (pairs := tally.pairs()) is not None:
+            scores, gains = self._adding(pairs, 1, tally.widths[:, None] - 1)
+            gains.flat[:: len(gains) + 1] = -np.inf
+            for child, score in enumerate(scores.diagonal().tolist()):
+                self._known[child, ()] = score, gains[child]
 
-    def family(self, child: int, parents: Parents) -> float:
+    def family(self, child: int, parents: Family) -> float:
         """The score on the cases that have the whole family, scaled up to all the cases."""
-        table = self.tally.table((*parents, child))
-        return self._of_table(table) * self.tally.cases / (float(table.sum()) or 1)
+        return (self._known.get((child, parents)) or self._work_out(child, parents))[0]
 
-    def gains(self, child: int, parents: Parents) -> Floats:
+    def gains(self, child: int, parents: Family) -> Floats:
         """For each column, what it gains to add it as a parent, or to drop it if it is one.
 
         With gaps, both sides of a comparison are scored on the same cases. Comparing averages
         over different cases would let their sampling noise outweigh any penalty.
         """
-        if (child, parents) not in self._gains:
-            table = self.tally.table((*parents, child))
-            gains = self._adding((*parents, child), table)
-            if parents:
-                own, scale = self._of_table(table), self.tally.cases / (float(table.sum()) or 1)
-                for axis, parent in enumerate(parents):
-                    gains[parent] = (self._of_table(table.sum(axis=axis)) - own) * scale
-            gains[child] = -np.inf
-            self._gains[child, parents] = gains
-        return self._gains[child, parents]
+        return (self._known.get((child, parents)) or self._work_out(child, parents))[1]
 
-    def _adding(self, family: Family, table: Counts) -> Floats:
-        tally, states = self.tally, table.shape[-1]
-        rows = table.size // states
-        cells = np.flatnonzero(table)
-        if not len(cells):
-            return np.full(len(tally.sizes), -np.inf)
-        row_of = cells // states
-        firsts = np.flatnonzero(row_of.searchsorted(row_of) == np.arange(len(cells)))
-        wider = tally.crossed(family, table)
-        # For each column, the family's own counts in the cases that have that column.
-        same = (
-            np.add.reduceat(wider, tally.starts, 1)
-            if tally.has_gaps
-            else table.take(cells)[:, None]
-        )
-        fits = self._fit(wider, firsts, states, rows * tally.sizes[tally.owners])
-        gains = np.add.reduceat(fits, tally.starts) - self._fit(same, firsts, states, rows)
-        gains -= self._price * (states - 1) * rows * (tally.sizes - 1)
-        cases = same.sum(axis=0)
-        possible = (cases > 0) & (table.size * tally.sizes <= LARGEST_TABLE)
-        return np.asarray(
-            np.where(possible, gains * (tally.cases / np.where(cases, cases, 1)), -np.inf)
-        )
+    def _work_out(self, child: int, parents: Family) -> tuple[float, Floats]:
+        tally, states = self._tally, self._tally.sizes[child]
+        table, counts = tally.crossed((*parents, child))
+        scores, gains = self._adding(counts, table.size // states, states)
+        score = scores.item(child)
+        if table.size * self._largest > LARGEST_TABLE:
+            gains[table.size * (tally.widths - 1) > LARGEST_TABLE] = -np.inf
+        for axis, parent in enumerate(parents):
+            known = self._known.get((child, parents[:axis] + parents[axis + 1 :]))
+            if known and (gain := known[1].item(parent)) > -np.inf:
+                gains[parent] = -gain
+            else:
+                smaller = _sum(table, axis).reshape(-1, states, 1)
+                fit, cases = self._fits(smaller, len(smaller), states, 1)
+                gains[parent] = fit.item() * tally.cases / (cases.item() or 1) - score
+        gains[child] = -np.inf
+        self._known[child, parents] = score, gains
+        return score, gains
 
-    def _of_table(self, table: Counts) -> float:
-        states = table.shape[-1]
-        rows = table.size // states
-        fit = self._fit(table.reshape(-1, 1), np.arange(0, table.size, states), states, rows)
-        return float(fit[0] - self._price * (states - 1) * rows)
+    def _adding(self, counts: Counts, rows: int, states: Ints | int) -> tuple[Floats, Floats]:
+        """For each column, the score in the cases that have it, and what it adds as a parent."""
+        tally = self._tally
+        fits, cases = self._fits(counts, rows, states, None)
+        scores = fits.take(tally.starts, -1)
+        gains = np.add.reduceat(fits * tally.signs, tally.starts, -1)
+        if tally.has_gaps:
+            cases = cases.take(tally.starts, -1)
+            if np.count_nonzero(cases) < cases.size:
+                gains[cases == 0], cases[cases == 0] = -np.inf, 1
+            scale = tally.cases / cases
+            scores *= scale
+            gains *= scale
+        return scores, gains
 
-    def _fit(self, counts: Counts, firsts: Ints, states: int, rows: Ints | int) -> Floats:
-        """For each column of counts, in which a table's rows begin at `firsts`."""
-        totals = np.add.reduceat(counts, firsts)
-        if self._score in ("bic", "aic", "log-likelihood"):
-            fit: Floats = self._n_log_n(counts).sum(0) - self._n_log_n(totals).sum(0)
-            return fit
-        prior = np.asarray(1.0 if self._score == "k2" else BDEU_CASES / (rows * states))
-        return _log_rising(prior, counts) - _log_rising(prior * states, totals)
+    def _fits(
+        self, counts: Counts, rows: int, states: Ints | int, splits: int | None
+    ) -> tuple[Floats, Counts]:
+        """For each slot of the counts [..., row, state, slot], its score and its cases."""
+        totals = _sum(counts, -2)
+        if self._score in ("bdeu", "k2"):
+            prior = np.ones(1)
+            if self._score == "bdeu":
+                widths, signs = self._tally.widths, self._tally.signs
+                parts = splits or np.where(signs < 0, 1, widths.repeat(widths) - 1)
+                prior = prior * BDEU_CASES / (rows * states * parts)
+            cells = _sum(_log_rising(prior[..., None, None, :], counts), -2)
+            fits = cells - _log_rising((prior * states)[..., None, :], totals)
+        else:
+            fits = _sum(self._n_log_n(counts), -2) - self._n_log_n(totals)
+        return _sum(fits, -2) - self._price * (states - 1) * rows, _sum(totals, -2)
 
 
 def _n_log_n(counts: Counts) -> Floats:
@@ -220,10 +285,8 @@ def _n_log_n(counts: Counts) -> Floats:
 
 
 def _log_rising(start: Floats, counts: Counts) -> Floats:
-    """The sum, down each column, of log Γ(start + count) - log Γ(start)."""
-    start = np.broadcast_to(start, counts.shape[1])
-    lines, columns = counts.nonzero()
-    if not len(lines):
-        return np.zeros(len(start))
-    terms = _log_gamma(start[columns] + counts[lines, columns]) - _log_gamma(start)[columns]
-    return np.bincount(columns, terms, len(start)).astype(float)
+    """log Γ(start + count) - log Γ(start)."""
+    seen, terms = counts > 0, np.zeros(counts.shape)
+    first, before = (np.broadcast_to(each, seen.shape)[seen] for each in (start, _log_gamma(start)))
+    terms[seen] = _log_gamma(first + counts[seen]) - before
+    return terms

@@ -1,12 +1,12 @@
 """Hill climbing, tabu search, K2 (Li, section 4.3) and TAN. Variables are positions."""
 
 from collections import deque
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
-from abduce.learning.scores import Parents, Scorer, Tally
+from abduce.learning.scores import Family, Scorer, Tally
 from abduce.learning.settings import Settings
 from abduce.model.arrays import Bools, Floats, Ints
 from abduce.support.progress import Advance
@@ -15,8 +15,6 @@ TIE = 1e-6
 """Gains this close are equal, and the first column wins; otherwise rounding noise would decide."""
 EPSILON = 0.5
 """The share of random moves while an ε-greedy restart explores."""
-
-
 _PROMISING = 3
 
 
@@ -45,43 +43,52 @@ class Search:
         self._scorer = scorer
         self._rules = rules
         self._advance = advance
-        self._fixed = rules.required | rules.forbidden
-        self.parents: list[Parents] = [()] * size
+        self._barriers = list(np.where(rules.required | rules.forbidden, -np.inf, 0).T)
+        self.parents: list[Family] = [()] * size
         self.links = np.zeros((size, size), bool)
         self._reaches = np.eye(size, dtype=bool)
         self._gains = np.empty((size, size))
-        self._scores = np.zeros(size)
-        for parent, child in np.argwhere(rules.required).tolist():
-            self._toggle(parent, child)
+        self._scores = [0.0] * size
+        for parent, child in zip(*rules.required.nonzero(), strict=True):
+            self._toggle(int(parent), int(child))
         self.rescore()
 
     def rescore(self) -> None:
         """Forgets the route taken. With gaps, a long one picks up sampling noise."""
-        self._visited: list[dict[Parents, float]] = [{} for _ in self.parents]
+        self._visited: list[dict[Family, float]] = [{} for _ in self.parents]
         for child, parents in enumerate(self.parents):
             self._visit(child, self._scorer.family(child, parents))
 
     @property
     def score(self) -> float:
-        return float(self._scores.sum())
+        return sum(self._scores)
+
+    @property
+    def fresh_score(self) -> float:
+        """The `score` after `rescore`."""
+        return sum(self._scorer.family(*family) for family in enumerate(self.parents))
 
     def best_move(self, barred: Collection[Move] = (), unless_over: float = np.inf) -> Move | None:
         """The best move that leaves the `barred` pairs alone, or that gains `unless_over`."""
-        toggles, (parents, children), reversals = self._moves()
+        toggles, links = self._toggles(), self.links
         if barred:
             # The cheapest way down is always some useless new link, which leads nowhere.
-            toggles[(toggles <= TIE) & ~self.links] = -np.inf
-            pairs = np.zeros_like(self.links)
+            toggles[(toggles <= TIE) & ~links] = -np.inf
+            pairs = np.zeros_like(links)
             ends = [move.parent for move in barred], [move.child for move in barred]
             pairs[ends] = pairs[ends[::-1]] = True
             toggles[pairs & (toggles <= unless_over)] = -np.inf
-            reversals[pairs[parents, children] & (reversals <= unless_over)] = -np.inf
-        best_toggle, best_reversal = toggles.max(), reversals.max(initial=-np.inf)
-        if best_reversal > best_toggle + TIE:
-            at = np.argmax(reversals >= best_reversal - TIE)
-            return Move(reversals[at], int(parents[at]), int(children[at]), True)
-        parent, child = divmod(int(np.argmax(toggles >= best_toggle - TIE)), len(toggles))
-        return Move(toggles[parent, child], parent, child) if best_toggle > -np.inf else None
+        best = toggles.item(toggles.argmax())
+        # Whether a link may be turned takes longer to find out, and it seldom pays.
+        if np.count_nonzero(self._gains[links] + self._gains.T[links] > best + TIE):
+            parents, children, reversals = self._reversals()
+            if barred:
+                reversals[pairs[parents, children] & (reversals <= unless_over)] = -np.inf
+            if (most := reversals.max()) > best + TIE:
+                at = (reversals >= most - TIE).argmax()
+                return Move(reversals[at], int(parents[at]), int(children[at]), True)
+        parent, child = divmod(int((toggles >= best - TIE).argmax()), len(toggles))
+        return Move(toggles.item(parent, child), parent, child) if best > -np.inf else None
 
     def best_addition(self, child: int) -> Move:
         closed = self.links[:, child] | self._reaches[child]
@@ -95,7 +102,7 @@ class Search:
 
     def moves_at(self, child: int) -> list[Move]:
         """Reversing or removing each link into a variable, and its most promising new links."""
-        toggles, (parents, children), reversals = self._moves()
+        toggles, (parents, children, reversals) = self._toggles(), self._reversals()
         moves = [
             Move(reversals[at], int(parents[at]), child, True)
             for at in np.flatnonzero(children == child)
@@ -108,7 +115,7 @@ class Search:
 
     def random_move(self, rng: np.random.Generator) -> Move | None:
         """Reverses or removes a link. A random new link would only be dropped again."""
-        toggles, (parents, children), reversals = self._moves()
+        toggles, (parents, children, reversals) = self._toggles(), self._reversals()
         gains = np.concatenate([reversals, toggles[parents, children]])
         legal = np.flatnonzero(gains > -np.inf)
         if not len(legal):
@@ -120,12 +127,12 @@ class Search:
     def make(self, move: Move) -> None:
         ends = move.parent, move.child
         for parent, child in [ends, ends[::-1]] if move.reverses else [ends]:
-            score = self._scores[child] + self._gains[parent, child]
+            score = self._scores[child] + self._gains.item(parent, child)
             self._toggle(parent, child)
             self._visit(child, score)
         self._advance(1)
 
-    def return_to(self, earlier: Sequence[Parents]) -> None:
+    def return_to(self, earlier: Sequence[Family]) -> None:
         changed = [child for child, parents in enumerate(earlier) if parents != self.parents[child]]
         for child in changed:
             for parent in sorted({*self.parents[child]} - {*earlier[child]}):
@@ -135,45 +142,51 @@ class Search:
                 self._toggle(parent, child)
             self._visit(child, self._visited[child][earlier[child]])
 
-    def _moves(self) -> tuple[Floats, tuple[Ints, Ints], Floats]:
-        """The gain of toggling each pair; the links; the gain of reversing each link."""
-        toggles = np.where(self._reaches.T, -np.inf, self._gains)
-        parents, children = np.divmod(np.flatnonzero(self.links), len(self.links))
+    def _toggles(self) -> Floats:
+        """What it would gain to add or remove each link."""
+        return np.where(self._reaches.T, -np.inf, self._gains)
+
+    def _reversals(self) -> tuple[Ints, Ints, Floats]:
+        """The ends of each link, and what it would gain to turn it around."""
+        parents, children = np.divmod(self.links.ravel().nonzero()[0], len(self.links))
         routes = (self._reaches[parents] & self.links.T[children]).sum(axis=1, dtype=np.int32)
         both = self._gains[parents, children] + self._gains[children, parents]
-        return toggles, (parents, children), np.where(routes > 1, -np.inf, both)
+        return parents, children, np.where(routes > 1, -np.inf, both)
 
     def _toggle(self, parent: int, child: int) -> None:
-        self.links[parent, child] ^= True
+        reaches, is_new = self._reaches, parent not in self.parents[child]
+        self.links[parent, child] = is_new
         self.parents[child] = tuple(sorted({*self.parents[child]} ^ {parent}))
-        above = np.flatnonzero(self._reaches[:, parent])
-        if self.links[parent, child]:
-            self._reaches[above] |= self._reaches[child]
+        if is_new:
+            reaches |= reaches[:, parent, None] & reaches[child]
             return
         # A variable reaches more than any of its descendants, so this order goes upwards.
-        for each in above[np.argsort(self._reaches[above].sum(axis=1))]:
-            self._reaches[each] = self._reaches[self.links[each]].any(axis=0)
-            self._reaches[each, each] = True
+        above = reaches[:, parent].nonzero()[0]
+        for each in above[reaches[above].sum(axis=1).argsort()].tolist():
+            reaches[each] = np.logical_or.reduce(reaches[self.links[each]])
+            reaches[each, each] = True
 
     def _visit(self, child: int, score: float) -> None:
         parents, visited = self.parents[child], self._visited[child]
         self._scores[child] = score = visited.setdefault(parents, score)
-        gains = self._gains[:, child]
-        gains[:] = self._scorer.gains(child, parents)
+        barriers, own = self._barriers[child], set(parents)
+        gains = self._scorer.gains(child, parents) + barriers
         # With gaps, two routes to one family differ a little. Holding it to its first score
         # keeps the search from climbing in circles.
         for others, known in visited.items():
-            if len(difference := {*others} ^ {*parents}) == 1:
-                gains[difference.pop()] = known - score
-        gains[self._fixed[:, child]] = -np.inf
+            if len(difference := own.symmetric_difference(others)) == 1:
+                other = difference.pop()
+                gains[other] = known - score + barriers[other]
         if len(parents) >= self._rules.max_parents:
             gains[~self.links[:, child]] = -np.inf
+        self._gains[:, child] = gains
 
 
 class Problem(NamedTuple):
     """All that a search takes."""
 
-    columns: list[Ints]
+    codes: Ints
+    """A line for each variable."""
     sizes: list[int]
     weights: Floats | None
     rules: Rules
@@ -181,26 +194,18 @@ class Problem(NamedTuple):
 
     def solve(self, advance: Advance) -> Search:
         settings = self.settings
-        tally = Tally(self.columns, self.sizes, self.weights, settings.budget)
+        tally = Tally(self.codes, self.sizes, self.weights, settings.budget)
         search = Search(Scorer(tally, settings.score_name), self.rules, advance)
-        run(search, settings.search_name, settings.restarts, settings.seed)
+        _SEARCHES[settings.search_name](search)
+        restarts = 0 if settings.has_hub else settings.restarts or 0
+        if restarts:
+            rng = np.random.default_rng(settings.seed)
+            for _ in range(restarts):
+                restart(search, rng)
+        if restarts or settings.search == "tabu":
+            search.rescore()
+            climb(search)
         return search
-
-
-def run(search: Search, name: str, restarts: int | None, seed: int) -> None:
-    if name in ("naive", "tan"):  # The rules require the target's links.
-        if name == "tan":
-            spanning_tree(search)
-        search.rescore()
-        return
-    {"hill-climbing": climb, "tabu": tabu, "k2": k2}[name](search)
-    rng = np.random.default_rng(seed)
-    for _ in range(restarts or 0):
-        restart(search, rng)
-    search.rescore()
-    if name == "tabu" or restarts:
-        climb(search)
-        search.rescore()
 
 
 def climb(search: Search) -> None:
@@ -285,3 +290,12 @@ def k2(search: Search) -> None:
     for child in range(len(search.parents)):
         while (move := search.best_addition(child)).gain > TIE:
             search.make(move)
+
+
+_SEARCHES: dict[str, Callable[[Search], None]] = {
+    "hill-climbing": climb,
+    "tabu": tabu,
+    "k2": k2,
+    "naive": lambda _: None,  # The rules require the target's links.
+    "tan": spanning_tree,
+}

@@ -4,32 +4,34 @@ import re
 from collections.abc import Container, Iterator, Sequence
 from dataclasses import replace
 from itertools import pairwise
-from typing import Any
+from operator import itemgetter
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from abduce.io.cases.columns import column_named
 from abduce.learning.bootstrap import confidence
-from abduce.learning.outcome import Learned, Structure, confidence_source, note, warning
+from abduce.learning.outcome import Confidence, Learned, Structure, confidence_source, note, warning
 from abduce.learning.parameters import fit
 from abduce.learning.sample import Sample, sample_for
+from abduce.learning.scores import Family
 from abduce.learning.search import Problem, Rules
 from abduce.learning.settings import Links, Settings
 from abduce.learning.variables import variables_in
 from abduce.model import graph
 from abduce.model.arrays import Bools, Floats
 from abduce.model.cases import MISSING
-from abduce.model.distributions import Distribution, check_table_size
+from abduce.model.distributions import check_table_size
 from abduce.model.network import Network
 from abduce.support import words
 from abduce.support.errors import AbduceError, TooLarge
 
 UNPENALISED_PARENTS = 3
 """The log-likelihood never objects to a link, so it needs a limit even if none is given."""
-
-
 MOST_COLUMNS = 5000
 """The search weighs every pair of them."""
+
+Link = tuple[str, str]
 
 
 def learn_structure(cases: Any, variables: Network | None = None, **settings: Any) -> Network:
@@ -81,73 +83,105 @@ def only_declares(network: Network) -> bool:
     return len(network.unnumbered) == len(network.variables) and not any(network.parents.values())
 
 
-def discover(unlinked: Network, sample: Sample, settings: Settings, weigh: bool = True) -> Learned:
-    """The same, with an account of how it went. Takes what `to_search` returns."""
-    names = [name for name in unlinked.variables if unlinked.sizes[name] and name in sample.columns]
-    if apart := [
-        name
-        for name in unlinked.variables
-        if not unlinked.sizes[name] or name not in sample.columns
-    ]:
-        message = f"looked for no links to {words.listing(apart)}: that takes states and a column"
-        remedy = "write such links into the knowledge base, or give a real variable cuts"
-        sample = sample._replace(notes=(*sample.notes, warning("no-links", message, remedy)))
-    if not names:
-        return fit(unlinked, sample, settings, weigh)
+class Found(NamedTuple):
+    """What a search found among the variables that have states and a column, by position."""
+
+    unlinked: Network
+    names: list[str]
+    parents: list[Family]
+    rules: Rules
+
+    @property
+    def links(self) -> list[Link]:
+        pairs = zip(self.names, self.parents, strict=True)
+        return [(self.names[at], name) for name, parents in pairs for at in parents]
+
+    def undecided(self) -> list[Link]:
+        names = self.names
+        parents = {
+            name: [names[at] for at in own] for name, own in zip(names, self.parents, strict=True)
+        }
+        is_settled = self.rules.required | self.rules.forbidden.T
+        settled = {
+            (names[a], names[b])
+            for b, own in enumerate(self.parents)
+            for a in own
+            if is_settled[a, b]
+        }
+        return undecided_links(parents, settled)
+
+    def linked(self, shares: Sequence[Confidence] = (), resamples: int = 0) -> Network:
+        """With the links, and in each `source` what is unsure about them."""
+        share_of, loose = {each[:2]: each for each in shares}, set(self.undecided())
+        distributions = []
+        for name, parents in zip(self.names, self.parents, strict=True):
+            own, new = self.unlinked.distributions[name], [(self.names[at], name) for at in parents]
+            unsure = ", ".join(" -> ".join(link) for link in new if link in loose)
+            sources = (
+                own.source,
+                unsure and f"the cases cannot decide the direction of {unsure}",
+                confidence_source(name, resamples, filter(None, map(share_of.get, new))),
+            )
+            given = tuple(dict.fromkeys([*own.parents, *(parent for parent, _ in new)]))
+            if not own.has_numbers:
+                distributions.append(
+                    replace(own, parents=given, source="; ".join(filter(None, sources)))
+                )
+        return self.unlinked.replacing(distributions)
+
+
+def find_links(
+    unlinked: Network, sample: Sample, settings: Settings
+) -> tuple[Found, Problem, float]:
+    """Also the problem that was solved, and the score."""
+    names = _linkable(unlinked, sample)
     if len(names) > MOST_COLUMNS:
         raise TooLarge(f"{len(names):,} columns are over the limit of {MOST_COLUMNS:,}")
-    rules = rules_for(Network(unlinked.variables[name] for name in names), settings, unlinked)
-    columns = [sample.columns[name] for name in names]
-    sizes = [unlinked.sizes[name] for name in names]
-    problem = Problem(columns, sizes, sample.weights, rules, settings)
+    rules = rules_for(unlinked, names, settings)
+    codes = np.array([sample.columns[name] for name in names])
+    problem = Problem(codes, [unlinked.sizes[n] for n in names], sample.weights, rules, settings)
     with settings.budget.task("Searching for links") as advance:
         search = problem.solve(advance)
-    parents = {
-        name: tuple(names[at] for at in family)
-        for name, family in zip(names, search.parents, strict=True)
-    }
-    settled = np.argwhere(search.links & (rules.required | rules.forbidden.T)).tolist()
-    undecided = undecided_links(parents, {(names[a], names[b]) for a, b in settled})
-    links = dict.fromkeys((parent, name) for name in names for parent in parents[name])
-    shares = confidence(problem, names, links) if settings.bootstrap else ()
-    share_of, loose = {each[:2]: each for each in shares}, set(undecided)
+    return Found(unlinked, names, search.parents, rules), problem, search.fresh_score
 
-    def family(name: str) -> Distribution:
-        own, new = unlinked.distributions[name], [(parent, name) for parent in parents[name]]
-        sources = (
-            own.source,
-            _undecided_source([" -> ".join(link) for link in new if link in loose]),
-            confidence_source(name, settings.bootstrap, filter(None, map(share_of.get, new))),
-        )
-        given = tuple(dict.fromkeys([*own.parents, *parents[name]]))
-        return replace(own, parents=given, source="; ".join(filter(None, sources)))
 
-    linked = unlinked.replacing(family(name) for name in unlinked.unnumbered if name in parents)
+def _linkable(network: Network, sample: Sample) -> list[str]:
+    return [name for name, size in network.sizes.items() if size and name in sample.columns]
+
+
+def discover(unlinked: Network, sample: Sample, settings: Settings, weigh: bool = True) -> Learned:
+    """As `learn_structure`, with an account of how it went. Takes what `to_search` returns."""
+    names, notes = _linkable(unlinked, sample), list(sample.notes)
+    if apart := words.listing(unlinked.in_declared_order(unlinked.variables.keys() - names)):
+        message = f"looked for no links to {apart}: that takes states and a column"
+        remedy = "write such links into the knowledge base, or give a real variable cuts"
+        notes.append(warning("no-links", message, remedy))
     if gappy := [name for name in names if sample.columns[name].min() == MISSING]:
         message = (
             f"with gaps in {words.listing(gappy, most=4)}, each link was scored on the cases that"
             f" have its whole family, scaled up to all {sample.total:,}; no case was dropped"
         )
-        sample = sample._replace(notes=(*sample.notes, note("gaps", message)))
-    structure = Structure(settings.search_name, settings.score_name, search.score, tuple(undecided))
+        notes.append(note("gaps", message))
+    sample = sample._replace(notes=tuple(notes))
+    if not names:
+        return fit(unlinked, sample, settings, weigh)
+    found, problem, score = find_links(unlinked, sample, settings)
+    shares = confidence(problem, names, found.links) if settings.bootstrap else ()
     return replace(
-        fit(linked, sample, settings, weigh),
-        structure=structure,
+        fit(found.linked(shares, settings.bootstrap), sample, settings, weigh),
+        structure=Structure(
+            settings.search_name, settings.score_name, score, (*found.undecided(),)
+        ),
         before=None,
         confidence=shares,
         resamples=settings.bootstrap,
     )
 
 
-def _undecided_source(links: list[str]) -> str:
-    return f"the cases cannot decide the direction of {', '.join(links)}" if links else ""
-
-
-def rules_for(network: Network, settings: Settings, draft: Network | None = None) -> Rules:
-    """`draft` has the links and numbers that the expert wrote, and perhaps more variables."""
-    names = list(network.variables)
+def rules_for(draft: Network, names: list[str], settings: Settings) -> Rules:
+    """Among these variables. `draft` has the links and numbers that the expert wrote."""
     required, forbidden = _matrix(settings.require, names), _matrix(settings.forbid, names)
-    if draft and not only_declares(draft):
+    if not only_declares(draft):
         for at, name in enumerate(names):
             own = np.array([each in draft.parents[name] for each in names])
             required[:, at] |= own
@@ -176,20 +210,18 @@ def rules_for(network: Network, settings: Settings, draft: Network | None = None
             raise AbduceError("bad-setting", "the order names a variable twice")
         if settings.search == "k2" and (lacking := [each for each in names if each not in order]):
             raise AbduceError("bad-setting", f"the order leaves out {words.listing(lacking)}")
-        rank = np.full(len(names), np.nan)
-        rank[[network.position[name] for name in order]] = range(len(order))
+        place = {name: at for at, name in enumerate(order)}
+        rank = np.array([place.get(name, np.nan) for name in names])
         forbidden |= rank[:, None] > rank
         _refuse(required & forbidden, names, "is required, but goes against the order")
-    families = {
-        child: tuple(names[at] for at in np.flatnonzero(required[:, network.position[child]]))
-        for child in (names[at] for at in np.flatnonzero(required.any(axis=0)))
-    }
-    if families:
-        # Building the network refuses a cycle, and prints it.
-        network.replacing(Distribution(child, parents) for child, parents in families.items())
+    families: dict[str, tuple[str, ...]] = dict.fromkeys(names, ())
+    for parent, child in zip(*required.nonzero(), strict=True):
+        families[names[child]] += (names[parent],)
+    if any(families.values()):
+        graph.parents_first(families)  # It refuses a cycle, and prints it.
     limit = settings.max_parents
-    for child, parents in families.items():
-        check_table_size(child, [network.sizes[each] for each in (*parents, child)])
+    for child, parents in filter(itemgetter(1), families.items()):
+        check_table_size(child, [draft.sizes[each] for each in (*parents, child)])
         if limit is not None and len(parents) > limit:
             message = f"{child} has {words.count(len(parents), 'required parent')}"
             raise AbduceError("bad-setting", f"{message}, over the limit of {limit}")
@@ -226,7 +258,7 @@ def _matrix(links: Links, names: list[str]) -> Bools:
             if ends[0] == ends[1] != slice(None):
                 raise AbduceError("bad-setting", f"{parent.strip()} cannot be its own parent")
             matrix[ends[0], ends[1]] = True
-    np.fill_diagonal(matrix, False)
+    matrix.flat[:: len(names) + 1] = False
     return matrix
 
 
@@ -244,12 +276,9 @@ def _pairs(link: tuple[str, str] | str) -> Iterator[tuple[str, str]]:
 
 
 def _refuse(clashes: Bools, names: list[str], reason: str) -> None:
-    if clashes.any():
+    if np.count_nonzero(clashes):
         parent, child = np.argwhere(clashes)[0]
         raise AbduceError("bad-setting", f"{names[parent]} -> {names[child]} {reason}")
-
-
-Link = tuple[str, str]
 
 
 def undecided_links(parents: graph.Links, settled: Container[Link] = ()) -> list[Link]:

@@ -1,6 +1,7 @@
 """Decides what each column is: states, numbers to cut into ranges, or an identifier."""
 
 import re
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from difflib import get_close_matches
 from typing import Any
@@ -46,8 +47,8 @@ _RANGE_NAMES = {
     4: ("very_low", "low", "high", "very_high"),
     5: ("very_low", "low", "medium", "high", "very_high"),
 }
-
-
+_DIGITS = re.compile(r"([0-9]+)")
+_YES_NO = Variable("")
 _RARE = 20
 """A state this many times rarer than one spelled almost alike may be a slip."""
 
@@ -56,20 +57,21 @@ def variables_in(
     cases: Any, settings: Settings, declared: Network | None = None, target: str = ""
 ) -> tuple[Network, Sample]:
     """A network without links: any declared variables, and one for each other usable column."""
-    refuse_decisions(known := declared or Network([]))
-    given, weights = columns_of(cases, settings, [*known.variables, target])
+    if declared:
+        refuse_decisions(declared)
+    given, weights = columns_of(
+        cases, settings, [*(declared.variables if declared else ()), target]
+    )
     columns = {name: as_column(values, name) for name, values in given.items()}
     if not (size := count_of(columns)):
         raise no_cases(cases)
     counts = weights.values if weights.values is not None and len(weights.values) == size else None
-    matched = coding.match_columns(known, columns) if declared else {}
+    matched = coding.match_columns(declared, columns) if declared else {}
     variables, notes = [], []
     for name, column in columns.items():
-        for found in (
-            ()
-            if name in matched
-            else _examine(name, column, counts, settings.bins, cases, len(columns) == 1)
-        ):
+        if name in matched:
+            continue
+        for found in _examine(name, column, counts, settings.bins, cases, len(columns) == 1):
             if isinstance(found, Variable):
                 variables.append(found)
             else:
@@ -82,7 +84,7 @@ def variables_in(
         notes.append(note("cuts", message, "the bounds are in each variable's `cuts`"))
     if constant := [each.name for each in variables if len(each.states) == 1]:
         notes.append(note("constant", f"every case has the same {words.listing(constant)}"))
-    network = known.replacing(variables=variables)
+    network = declared.replacing(variables=variables) if declared else Network(variables)
     used = [*matched, *(each.name for each in variables)]
     encoded = coding.encode(network, {name: columns[name] for name in used})
     return network, sample_of(cases, encoded, weights, notes)
@@ -101,22 +103,23 @@ def _examine(
         yield Variable(name, column.states)
         return
     if isinstance(column, Column):
-        texts, numbers = column.states, numbers_of(column)
-        gaps = column.codes == MISSING
+        texts, numbers, codes = column.states, numbers_of(column), column.codes
     else:
-        gaps = np.isnan(column)
-        numbers = np.unique(column[~gaps])
+        numbers = np.unique(column[~np.isnan(column)])
         texts = tuple(map(as_text, numbers[: MOST_STATES + 1].tolist()))
-    is_number, weights = np.isfinite(numbers), np.ones(len(gaps)) if weights is None else weights
-    filled = plain(weights @ ~gaps)
+        codes = np.where(np.isnan(column), MISSING, numbers.searchsorted(column))
+    counts = np.bincount(codes + np.intp(1), weights, len(numbers) + 1)[1:].tolist()
+    filled = plain(sum(counts))
+    rows = filled if weights is None else int(np.count_nonzero(codes != MISSING))
+    finite = numbers[np.isfinite(numbers)]
     if not filled:
         yield warning("empty-column", f"left out {name}: it is empty")
-    elif _is_identifier(name, numbers, max(filled * is_alone, float((~gaps).sum()))):
+    elif _is_identifier(name, numbers, max(filled * is_alone, rows)):
         message = f"left out {name}: it looks like an identifier, with {len(numbers):,} values"
         yield warning("identifier", f"{message} in {words.count(filled, 'case')}")
-    elif is_number.all():
+    elif len(finite) == len(numbers):
         bins = bins or (3 if filled < 1000 else 5)
-        yield from _numeric(name, readings_of(column), weights, texts, numbers, bins)
+        yield from _numeric(name, texts, numbers, counts, bins)
     elif isinstance(column, Column) and (failed := _SPREADSHEET_ERRORS.intersection(texts)):
         row = min(map(column.index, failed))
         raise AbduceError(
@@ -124,10 +127,10 @@ def _examine(
             f"{coding.place_of(cases, row)}: {name} holds the spreadsheet error {column[row]}",
             "correct the cell, or leave it empty if the value is unknown",
         )
-    elif is_number.mean() >= 0.8 and is_number.sum() > (
-        5 if (numbers[is_number] % 1).any() else MOST_NUMBERED_STATES
+    elif len(finite) >= 0.8 * len(numbers) and len(finite) > (
+        5 if (finite % 1).any() else MOST_NUMBERED_STATES
     ):
-        row = int(np.argmax(~np.isfinite(readings_of(column)) & ~gaps))
+        row = int(np.argmax(~np.isfinite(readings_of(column)) & (codes != MISSING)))
         place = coding.place_of(cases, row)
         raise AbduceError(
             "not-a-number",
@@ -144,25 +147,18 @@ def _examine(
         message = f"left out {name}: {len(texts):,} states are over the limit of {MOST_STATES}"
         yield warning("too-many-states", message)
     else:
-        codes = (
-            column.codes[~gaps]
-            if isinstance(column, Column)
-            else numbers.searchsorted(column[~gaps])
-        )
-        yield from _worded(
-            name, texts, np.bincount(codes, weights[~gaps], len(texts)).astype(float)
-        )
+        yield from _worded(name, texts, counts)
 
 
 def _is_mostly(pattern: re.Pattern[str], texts: tuple[str, ...]) -> bool:
     """A few dates or doses are states like any others."""
-    tried = [bool(pattern.fullmatch(text[:100])) for text in texts[:200]]
-    return len(tried) > MOST_NUMBERED_STATES and sum(tried) >= 0.8 * len(tried)
+    tried = texts[:200] if len(texts) > MOST_NUMBERED_STATES else ()
+    return bool(tried) and sum(bool(pattern.fullmatch(e[:100])) for e in tried) >= 0.8 * len(tried)
 
 
 def _is_identifier(name: str, numbers: Floats, filled: float) -> bool:
-    kinds, is_named = len(numbers), bool(_IDENTIFIER_NAME.search(name))
-    if is_named and (kinds > MOST_NUMBERED_STATES or kinds == filled > 2):
+    kinds = len(numbers)
+    if (kinds > MOST_NUMBERED_STATES or kinds == filled > 2) and _IDENTIFIER_NAME.search(name):
         return True
     if kinds < _FEWEST_IDENTIFIERS or kinds < 0.9 * filled:
         return False
@@ -173,36 +169,47 @@ def _is_identifier(name: str, numbers: Floats, filled: float) -> bool:
 
 
 def _numeric(
-    name: str, readings: Floats, weights: Floats, texts: tuple[str, ...], numbers: Floats, bins: int
+    name: str, texts: tuple[str, ...], numbers: Floats, counts: list[float], bins: int
 ) -> Iterator[Variable | Diagnostic]:
-    values, spellings, counts = np.unique(numbers, return_index=True, return_counts=True)
-    if len(values) > (MOST_NUMBERED_STATES if (values % 1 == 0).all() else min(bins, 5)):
-        cuts = cuts_for(readings, weights, min(bins, MOST_STATES))
+    values = set(numbers[: MOST_STATES + 1].tolist())
+    if len(values) > (MOST_NUMBERED_STATES if all(map(float.is_integer, values)) else min(bins, 5)):
+        cuts = _cuts(numbers, np.array(counts, float), min(bins, MOST_STATES))
         yield Variable(name, cuts.states, cuts=cuts)
         return
-    for value in values[counts > 1]:
-        alike = words.listing(texts[at] for at in np.flatnonzero(numbers == value))
-        yield note("same-number", f"took {alike} to be one state of {name}")
-    yield Variable(name, tuple(_WHOLE.sub("", texts[at]) for at in spellings))
+    spellings: dict[float, list[str]] = {value: [] for value in sorted(values)}
+    for value, text in zip(numbers.tolist(), texts, strict=True):
+        spellings.setdefault(value, []).append(text)
+    for alike in (each for each in spellings.values() if len(each) > 1):
+        yield note("same-number", f"took {words.listing(alike)} to be one state of {name}")
+    yield Variable(name, tuple(_WHOLE.sub("", each[0]) for each in spellings.values()))
 
 
-def _worded(name: str, texts: tuple[str, ...], counts: Floats) -> Iterator[Variable | Diagnostic]:
-    alike: dict[str, list[int]] = {}
-    texts = tuple(normalize("NFC", text) for text in texts)
-    for at, text in enumerate(each.translate(words.NARROW) for each in texts):
-        # Short codes such as the genotypes AA, Aa and aa differ on purpose.
-        is_word = len(text) > 2 or text.casefold() == "no"
-        is_plain = text in (text.lower(), text.upper(), text.capitalize(), text.title())
-        alike.setdefault(text.casefold() if is_word and is_plain else text, []).append(at)
-    seen: dict[str, float] = {}
-    for group in alike.values():
-        if len({texts[at] for at in group}) > 1:
-            group.sort(key=lambda at: -counts[at])
-            spellings = words.listing(texts[at] for at in group)
-            yield note("letter-case", f"took {spellings} to be one state of {name}")
-        seen[texts[group[0]]] = plain(counts[group].sum())
+def _worded(
+    name: str, texts: tuple[str, ...], counts: list[float]
+) -> Iterator[Variable | Diagnostic]:
+    seen = dict(zip(texts, counts, strict=True))
+    if not "".join(texts).isascii() or len(set(map(str.lower, texts))) < len(texts):
+        alike: dict[str, Counter[str]] = defaultdict(Counter)
+        for text, count in seen.items():
+            alike[_spelling(text)][normalize("NFC", text)] += count
+        seen = {}
+        for group in alike.values():
+            spellings = [text for text, _ in group.most_common()]
+            seen[spellings[0]] = group.total()
+            if len(group) > 1:
+                yield note(
+                    "letter-case", f"took {words.listing(spellings)} to be one state of {name}"
+                )
     yield from _slips(name, seen)
     yield Variable(name, _as_yes_no(list(seen)) or tuple(sorted(seen, key=_natural)))
+
+
+def _spelling(text: str) -> str:
+    """The same for `High` and `high`. Short codes such as the genotypes Aa and aa differ."""
+    text = normalize("NFC", text).translate(words.NARROW)
+    is_word = len(text) > 2 or text.casefold() == "no"
+    is_plain = text in (text.lower(), text.upper(), text.capitalize(), text.title())
+    return text.casefold() if is_word and is_plain else text
 
 
 def _as_yes_no(spellings: list[str]) -> tuple[str, str] | None:
@@ -212,30 +219,32 @@ def _as_yes_no(spellings: list[str]) -> tuple[str, str] | None:
         return pair
     # `N` alone could be north.
     has_word = any(len(each) > 1 and each.isalpha() for each in spellings)
-    return YES_NO if has_word and None not in map(Variable("").find_state, spellings) else None
+    return YES_NO if has_word and None not in map(_YES_NO.find_state, spellings) else None
 
 
 def _slips(name: str, seen: dict[str, float]) -> Iterator[Diagnostic]:
+    most = max(seen.values())
     for state, count in seen.items():
-        common = [other for other in seen if seen[other] >= _RARE * count]
         # Codes and ranges, such as `stage 3`, are meant to differ in one character.
-        if common and len(state) > 2 and not any(map(str.isdigit, state)):
+        if most >= _RARE * count and len(state) > 2 and not _DIGITS.search(state):
+            common = [other for other in seen if seen[other] >= _RARE * count]
             for close in get_close_matches(normalize("NFKC", state[:100]), common, 1, 0.8):
                 # `abnormal` is no slip for `normal`.
                 if not state.endswith(close) and not close.endswith(state):
-                    message = f"{name} is {state} in only {words.count(count, 'case')}"
+                    message = f"{name} is {state} in only {words.count(plain(count), 'case')}"
                     yield warning("rare-state", message, f"is it a misspelling of {close}?")
 
 
-def _natural(state: str) -> list[tuple[int, str]]:
+def _natural(state: str) -> list[Any]:
     """Sorts `5-9` before `10-14`."""
-    parts = re.split(r"([0-9]+)", state.casefold())
-    return [(len(part) * (at % 2), part) for at, part in enumerate(parts)]
+    parts: list[Any] = _DIGITS.split(state.casefold())
+    for at in range(1, len(parts), 2):
+        parts[at] = len(parts[at]), parts[at]
+    return parts
 
 
-def cuts_for(readings: Floats, weights: Floats, bins: int) -> Cuts:
-    known = ~np.isnan(readings) & (weights > 0)
-    bounds = _bounds(readings[known], weights[known], bins)
+def _cuts(readings: Floats, weights: Floats, bins: int) -> Cuts:
+    bounds = _bounds(readings[weights > 0], weights[weights > 0], bins)
     ranges = len(bounds) + 1
     states = _RANGE_NAMES.get(ranges) or tuple(f"range_{at + 1}" for at in range(ranges))
     return Cuts(states, bounds, (True,) * len(bounds))

@@ -64,7 +64,7 @@ Columns = Mapping[str, Any]
 
 def code_type(states: int) -> np.dtype[np.signedinteger]:
     """The smallest integers that hold `MISSING` and that many states."""
-    return np.min_scalar_type(-max(states, 1))
+    return np.min_scalar_type(-states or -1)
 
 
 def as_weights(column: NDArray[Any], size: int) -> Floats:

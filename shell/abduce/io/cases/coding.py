@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Collection, Iterable, Mapping
 from contextlib import suppress
+from itertools import count, repeat
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -136,11 +137,11 @@ def encode_column(variable: Variable, column: Column | Floats) -> tuple[Any, dic
             return (column if variable.is_real else _through_cuts(variable, column)), {}
         codes, examples = distinct(np.ascontiguousarray(column).view(np.uint64))
         column = Column(tuple(map(as_text, column[examples].tolist())), codes)
-    if column.states == variable.states and not isinstance(column, TextColumn):
-        return column.codes, {}
     mark = decimal_mark_of(column)
     if isinstance(column, TextColumn):
         column = column.written
+    if column.states == variable.states and not variable.is_real:
+        return column.codes, {}
     texts = column.states
     lookup: Any
     if variable.is_real:
@@ -149,9 +150,11 @@ def encode_column(variable: Variable, column: Column | Floats) -> tuple[Any, dic
         unread = np.flatnonzero(np.isnan(lookup[:-1])).tolist()
         wrong = [at for at in unread if texts[at] not in GAPS]
     else:
-        lookup = np.array([*_positions(variable, texts, mark), MISSING])
-        wrong = np.flatnonzero(lookup == _UNKNOWN).tolist()
-        lookup = np.maximum(lookup, MISSING).astype(code_type(len(variable.states)))
+        found = _positions(variable, texts, mark)
+        lookup, wrong = np.array([*found, MISSING], code_type(len(variable.states))), []
+        if _UNKNOWN in found:
+            wrong = np.flatnonzero(lookup == _UNKNOWN).tolist()
+            lookup[wrong] = MISSING
     problems = {}
     if wrong:
         numbers = _numbers(variable, texts, mark)
@@ -189,8 +192,8 @@ def _through_cuts(variable: Variable, readings: Floats) -> Ints:
 
 
 def _positions(variable: Variable, texts: tuple[str, ...], mark: str) -> list[int]:
-    position = {state: at for at, state in enumerate(variable.states)}
-    found = [position.get(text, MISSING) for text in texts]
+    position = dict(zip(variable.states, count()))
+    found = list(map(position.get, texts, repeat(MISSING)))
     if variable.cuts:
         numbers = _numbers(variable, texts, mark)
         codes = _through_cuts(variable, numbers).astype(int)

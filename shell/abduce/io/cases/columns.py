@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from itertools import count
+from itertools import count, repeat
 from typing import Any
 
 import numpy as np
@@ -26,6 +26,7 @@ GAPS = frozenset(["", *"? * NA N/A n/a #N/A <NA> NaN nan NULL null \\N".split()]
 """The ways to write that a value is missing."""
 
 _NUMBER = re.compile(r"[-+]?(\d+([.,]\d*)?|[.,]\d+)([eE][-+]?\d+)?")
+_NO_NUMBER = re.compile(r"[A-DF-Za-df-z]|\d-")
 _FORMULA = re.compile(r"'*\s*[-+=@].", re.DOTALL)
 _GROUPED = {
     ".": re.compile(r"[-+]?[1-9]\d{0,2}(,\d{3})+(\.\d*)?"),
@@ -48,17 +49,17 @@ class TextColumn(Column):
 
 def text_column(found: Sequence[str | None], codes: Ints, mark: str = ".") -> TextColumn:
     """From positions in `found`, which may hold a text twice. States come out sorted."""
-    texts = sorted({cell for cell in found if cell})
-    written = _recoded(found, codes, texts)
-    gaps = GAPS - {"*"} if "**" in texts else GAPS  # A rating in stars.
-    states = [text for text in texts if text not in gaps]
-    plain = written if len(states) == len(texts) else _recoded(found, codes, states)
+    texts = sorted(set(filter(None, found)))
+    plain = written = _recoded(found, codes, texts)
+    if not GAPS.isdisjoint(texts):
+        gaps = GAPS - {"*"} if "**" in texts else GAPS  # A rating in stars.
+        plain = _recoded(found, codes, [text for text in texts if text not in gaps])
     return TextColumn(plain.states, plain.codes, written, mark)
 
 
 def _recoded(found: Sequence[str | None], codes: Ints, states: list[str]) -> Column:
-    position: dict[str | None, int] = {state: at for at, state in enumerate(states)}
-    lookup = [*(position.get(cell, MISSING) for cell in found), MISSING]
+    position: dict[str | None, int] = dict(zip(states, count()))
+    lookup = [*map(position.get, found, repeat(MISSING)), MISSING]
     return Column(tuple(states), np.array(lookup, code_type(len(states))).take(codes))
 
 
@@ -112,16 +113,18 @@ def as_column(values: Any, name: str = "a column") -> Column | Floats:
     """Floating-point arrays stay numbers, with NaN for missing; all else becomes states."""
     if isinstance(values, Column):
         return values
-    if isinstance(values, str | bytes | dict | set) or not hasattr(values, "__len__"):
+    if isinstance(values, (str, bytes, dict, set)) or not hasattr(values, "__len__"):
         raise _not_a_column(name)
+    if hasattr(type(values), "array"):  # A series of pandas is slow to say what it lacks.
+        values = values.array
     if hasattr(values, "filled"):
         # A masked array, whose hidden values would otherwise count as seen.
         values = values.filled(np.nan) if values.dtype.kind == "f" else values.tolist()
     if hasattr(type(values), "null_count"):  # A series of polars or Arrow.
         narwhals = require("narwhals", "frames", "reading this column")
         return _from_series(narwhals.from_native(values, series_only=True).alias(name))
-    if hasattr(values, "cat"):
-        return _labelled(values.cat.categories, np.asarray(values.cat.codes))
+    if hasattr(values, "categories"):
+        return _labelled(values.categories, values.codes)
     array = np.asarray(values) if hasattr(values, "__array__") else None
     if array is None or array.dtype == object:
         objects = np.fromiter(values, object, len(values)) if array is None else array
@@ -140,8 +143,8 @@ def _from_objects(objects: Any, name: str) -> Column:
     if objects.ndim != 1:
         raise _not_a_column(name)
     # A long column mostly repeats a few objects, and addresses compare faster than strings.
-    addresses = np.frombuffer(objects.tobytes(), np.uintp).astype(np.uint64, copy=False)
-    if len(set(addresses[:_SAMPLE].tolist())) <= _SAMPLE // 4:
+    if len(objects) > 4 * _SAMPLE and len(set(map(id, objects[:_SAMPLE]))) <= _SAMPLE // 4:
+        addresses = np.frombuffer(objects.tobytes(), np.uintp).astype(np.uint64, copy=False)
         codes, examples = distinct(addresses)
         return _labelled(objects[examples], codes)
     code_of: dict[Any, int] = defaultdict(count().__next__)
@@ -153,7 +156,11 @@ def _from_objects(objects: Any, name: str) -> Column:
 
 
 def _labelled(values: Iterable[Any], codes: Ints) -> Column:
-    return text_column([None if is_missing(value) else as_text(value) for value in values], codes)
+    found = [
+        each.strip() if type(each) is str else None if is_missing(each) else as_text(each)
+        for each in values
+    ]
+    return text_column(found, codes)
 
 
 def as_text(value: Any) -> str:
@@ -195,6 +202,8 @@ def read_numbers(cells: Sequence[str], file_mark: str = ".") -> Floats:
     `1,234` is read only if the column's other cells, or else the file's decimal mark, show what
     the comma is. It is a thousand only beside a cell such as `1,234.5`, since people mix marks.
     """
+    if all(map(_NO_NUMBER.search, cells)):
+        return np.array([math.nan] * len(cells))
     everything = "".join(cells)
     if file_mark == "." and "," not in everything and "_" not in everything:
         with suppress(ValueError):
