@@ -7,10 +7,7 @@ from functools import cache
 
 import numpy as np
 
-from abduce.io.cases.columns import (
-    Positions,
-    read_numbers,
-)
+from abduce.io.cases.columns import Positions, read_numbers
 from abduce.io.cases.grid import Grid
 from abduce.io.cases.layout import Layout
 from abduce.model.arrays import Floats
@@ -81,6 +78,7 @@ def _summaries(grid: Grid, layout: Layout, joins: Positions) -> dict[int, str]:
         found, codes = grid.column(at)
         return Counter(map(found.__getitem__, codes.tolist()))
 
+    @cache
     def label_of(row: int, is_last: bool) -> str:
         cells = grid.row(row)
         at, label = next(((at, cell) for at, cell in enumerate(cells) if cell), (0, ""))
@@ -104,7 +102,11 @@ def _summaries(grid: Grid, layout: Layout, joins: Positions) -> dict[int, str]:
         cells = grid.row(row)
         at = next((at for at, cell in enumerate(cells) if cell), 0)
         is_text = np.isnan(read_numbers([cell.rstrip(" %") for cell in cells if cell]))
-        return np.flatnonzero(is_text).tolist() == [0] and tally(at)[cells[at]] == 1
+        if np.flatnonzero(is_text).tolist() != [0]:
+            return False
+        # The tally takes a pass over the column, which a column of names must not cost every chunk.
+        above = range(max(row - _FOOTER_ROWS - 1, 0), row)
+        return any(label_of(each, True) for each in above) and tally(at)[cells[at]] == 1
 
     is_start = grid.lines[:1].tolist() == [layout.lines_before + 1]
     found, remarks = {}, {}

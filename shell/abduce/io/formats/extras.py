@@ -6,7 +6,7 @@ exported names, so after editing elsewhere a stale entry fits nothing.
 """
 
 import math
-from collections.abc import Callable, Container, Iterable, Mapping, Sequence
+from collections.abc import Container, Iterable, Mapping, Sequence
 from dataclasses import replace
 from itertools import pairwise
 from typing import Any
@@ -16,6 +16,7 @@ from urllib.parse import parse_qs, urlencode
 from abduce.model import dynamic
 from abduce.model.network import Network
 from abduce.model.variable import Cuts, Setup, Variable
+from abduce.support.words import number
 
 _TEXTS = ("label", "source", "ask", "unit")
 _Entries = Mapping[str, list[str]]
@@ -68,7 +69,8 @@ def restore(network: Network, extras: Mapping[str, str]) -> Network:
             orders[name] = [variable.states.index(state) for state in entries["order"]]
         if entries.get("only") == [*variable.states[:-1]] and _is_padding(network, variable):
             orders[name] = [0]
-    return rearranged(_rebuilt(network, variables.values()), names, states, orders)
+    described = network.with_only(variables.values(), network.distributions.values())
+    return rearranged(described, names, states, orders)
 
 
 def _is_padding(network: Network, variable: Variable) -> bool:
@@ -136,11 +138,9 @@ def _cuts(variable: Variable, entries: _Entries) -> Cuts | None:
 
 
 def _numbers(written: Sequence[str]) -> list[float]:
-    try:
-        numbers = [float(each) for each in written]
-    except ValueError:
-        return []
-    return numbers if all(map(math.isfinite, numbers)) else []
+    """Empty unless all are finite."""
+    found = [each for each in map(number, written) if each is not None and math.isfinite(each)]
+    return found if len(found) == len(written) else []
 
 
 def rearranged(
@@ -188,11 +188,5 @@ def rearranged(
 
     if not (names or orders or any(states.values())):
         return network
-    return _rebuilt(network, map(variable, network.variables.values()), distribution)
-
-
-def _rebuilt(
-    old: Network, variables: Iterable[Variable], change: Callable[[Any], Any] = lambda same: same
-) -> Network:
-    distributions = map(change, old.distributions.values())
-    return Network(variables, distributions, name=old.name, file=old.file, warnings=old.warnings)
+    variables, distributions = network.variables.values(), network.distributions.values()
+    return network.with_only(map(variable, variables), map(distribution, distributions))
