@@ -2,7 +2,6 @@
 
 import warnings
 from collections.abc import Mapping
-from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
@@ -47,6 +46,8 @@ from abduce.support.result import Result
 _MOST_FOR_AIC = 20
 """BIC looks for the true links, and AIC for those that predict best. But among more columns than
 this, the links that AIC makes by chance knit a network that is slow to infer in."""
+_LEAST_GAIN = 4
+"""Links that gain less AIC are mostly chance. They slow the search, and help no prediction."""
 _TOLERANCE = 1e-4
 """A smaller gain in log-likelihood for each case does not show in a prediction."""
 
@@ -261,12 +262,17 @@ class Classifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             cases[weight] = _check_sample_weight(weights, cases[target].codes)
         names = ("search", "max_parents", "require", "forbid", "tiers", "bins", "prior_cases")
         own = {name: getattr(self, name) for name in (*names, "shrink", "seed")}
-        settings = Settings(score=self.criterion, weight=weight, tolerance=_TOLERANCE, **own)
-        if network and not searches(network, settings):
+        own |= {"score": self.criterion, "weight": weight, "tolerance": _TOLERANCE}
+        if network and not searches(network, settings := Settings(**own)):
             return fit(network, sample_for(network, cases, settings), settings, False).announced()
-        is_narrow = self.n_features_in_ <= _MOST_FOR_AIC and settings.score_name == "bic"
-        score = self.criterion or ("aic" if is_narrow else None)
-        settings = replace(settings, score=score, target=target if settings.has_hub else None)
+        if self.search in ("naive", "tan"):
+            own["target"] = target
+        if (
+            not (self.criterion or self.search in ("k2", "tan"))
+            and self.n_features_in_ <= _MOST_FOR_AIC
+        ):
+            own |= {"score": "aic", "least_gain": _LEAST_GAIN}
+        settings = Settings(**own)
         unlinked, sample = to_search(network, cases, settings, target)
         if network:
             return discover(unlinked, sample, settings, False).announced()

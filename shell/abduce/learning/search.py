@@ -24,6 +24,7 @@ class Rules(NamedTuple):
     required: Bools
     forbidden: Bools
     max_parents: int
+    least_gain: float
 
 
 class Move(NamedTuple):
@@ -41,12 +42,14 @@ class Search:
     def __init__(self, scorer: Scorer, rules: Rules, advance: Advance) -> None:
         size = len(rules.required)
         self._scorer = scorer
-        self._rules = rules
+        self.rules = rules
         self._advance = advance
         self._barriers = list(np.where(rules.required | rules.forbidden, -np.inf, 0).T)
         self.parents: list[Family] = [()] * size
         self.links = np.zeros((size, size), bool)
         self._reaches = np.eye(size, dtype=bool)
+        self._has_detour = np.zeros((size, size), bool)
+        """Whether one variable reaches another by way of a third."""
         self._gains = np.empty((size, size))
         self._scores = [0.0] * size
         for parent, child in zip(*rules.required.nonzero(), strict=True):
@@ -71,6 +74,8 @@ class Search:
     def best_move(self, barred: Collection[Move] = (), unless_over: float = np.inf) -> Move | None:
         """The best move that leaves the `barred` pairs alone, or that gains `unless_over`."""
         toggles, links = self._toggles(), self.links
+        may_turn = links > self._has_detour
+        reversals = self._gains[may_turn] + self._gains.T[may_turn]
         if barred:
             # The cheapest way down is always some useless new link, which leads nowhere.
             toggles[(toggles <= TIE) & ~links] = -np.inf
@@ -78,15 +83,11 @@ class Search:
             ends = [move.parent for move in barred], [move.child for move in barred]
             pairs[ends] = pairs[ends[::-1]] = True
             toggles[pairs & (toggles <= unless_over)] = -np.inf
+            reversals[pairs[may_turn] & (reversals <= unless_over)] = -np.inf
         best = toggles.item(toggles.argmax())
-        # Whether a link may be turned takes longer to find out, and it seldom pays.
-        if np.count_nonzero(self._gains[links] + self._gains.T[links] > best + TIE):
-            parents, children, reversals = self._reversals()
-            if barred:
-                reversals[pairs[parents, children] & (reversals <= unless_over)] = -np.inf
-            if (most := reversals.max()) > best + TIE:
-                at = (reversals >= most - TIE).argmax()
-                return Move(reversals[at], int(parents[at]), int(children[at]), True)
+        if len(reversals) and (most := reversals.item(reversals.argmax())) > best + TIE:
+            at = (reversals >= most - TIE).argmax()
+            return Move(reversals[at], *np.argwhere(may_turn)[at].tolist(), reverses=True)  # type: ignore[misc]
         parent, child = divmod(int((toggles >= best - TIE).argmax()), len(toggles))
         return Move(toggles.item(parent, child), parent, child) if best > -np.inf else None
 
@@ -148,22 +149,25 @@ class Search:
 
     def _reversals(self) -> tuple[Ints, Ints, Floats]:
         """The ends of each link, and what it would gain to turn it around."""
-        parents, children = np.divmod(self.links.ravel().nonzero()[0], len(self.links))
-        routes = (self._reaches[parents] & self.links.T[children]).sum(axis=1, dtype=np.int32)
+        parents, children = self.links.nonzero()
         both = self._gains[parents, children] + self._gains[children, parents]
-        return parents, children, np.where(routes > 1, -np.inf, both)
+        return parents, children, np.where(self._has_detour[parents, children], -np.inf, both)
 
     def _toggle(self, parent: int, child: int) -> None:
         reaches, is_new = self._reaches, parent not in self.parents[child]
         self.links[parent, child] = is_new
         self.parents[child] = tuple(sorted({*self.parents[child]} ^ {parent}))
         if is_new:
-            reaches |= reaches[:, parent, None] & reaches[child]
+            routes = reaches[:, parent, None] & reaches[child]
+            reaches |= routes
+            routes[parent, child] = False
+            self._has_detour |= routes
             return
         # A variable reaches more than any of its descendants, so this order goes upwards.
         above = reaches[:, parent].nonzero()[0]
         for each in above[reaches[above].sum(axis=1).argsort()].tolist():
-            reaches[each] = np.logical_or.reduce(reaches[self.links[each]])
+            routes = reaches[self.links[each]].sum(axis=0)
+            reaches[each], self._has_detour[each] = routes, routes > self.links[each]
             reaches[each, each] = True
 
     def _visit(self, child: int, score: float) -> None:
@@ -177,7 +181,7 @@ class Search:
             if len(difference := own.symmetric_difference(others)) == 1:
                 other = difference.pop()
                 gains[other] = known - score + barriers[other]
-        if len(parents) >= self._rules.max_parents:
+        if len(parents) >= self.rules.max_parents:
             gains[~self.links[:, child]] = -np.inf
         self._gains[:, child] = gains
 
@@ -209,8 +213,8 @@ class Problem(NamedTuple):
 
 
 def climb(search: Search) -> None:
-    """Makes the best move until none gains."""
-    while (move := search.best_move()) and move.gain > TIE:
+    """Makes the best move until none gains enough."""
+    while (move := search.best_move()) and move.gain > search.rules.least_gain + TIE:
         search.make(move)
 
 

@@ -31,6 +31,10 @@ SCORES = {
 Links = Sequence[tuple[str, str] | str]
 """Each is `(parent, child)` or `"parent -> child"`, where `*` stands for every other variable."""
 
+_LEAST = {"iterations": 1, "jobs": 1, "bins": 2} | dict.fromkeys(
+    ["prior_cases", "tolerance", "restarts", "seed", "least_gain", "max_parents", "bootstrap"], 0
+)
+
 
 @dataclass(frozen=True, kw_only=True)
 class Settings:
@@ -55,6 +59,8 @@ class Settings:
     """The variable that `naive` and `tan` link to every other."""
     score: str | None = None
     """BIC by default, or the K2 score for the K2 algorithm, or the log-likelihood for `tan`."""
+    least_gain: float = 0
+    """Hill climbing stops once no move gains more."""
     require: Links = ()
     forbid: Links = ()
     max_parents: int | None = None
@@ -87,14 +93,7 @@ class Settings:
             raise AbduceError(
                 "bad-setting", "shrinking is a prior, and maximum likelihood has none"
             )
-        least = {"prior_cases": 0, "iterations": 1, "tolerance": 0, "restarts": 0, "seed": 0}
-        for name, bound in {
-            **least,
-            "max_parents": 0,
-            "bins": 2,
-            "bootstrap": 0,
-            "jobs": 1,
-        }.items():
+        for name, bound in _LEAST.items():
             value = getattr(self, name)
             if value is not None and not bound <= value < math.inf:
                 message = f"{name.replace('_', ' ')} must be {bound} or more, not {value:g}"
@@ -123,19 +122,11 @@ class Settings:
 
     def refuse_search_settings(self) -> None:
         """For a network that keeps its links, where these would do nothing."""
-        names: tuple[str, ...] = (
-            "search",
-            "score",
-            "require",
-            "forbid",
-            "max_parents",
-            "order",
-            "bins",
-        )
-        names += ("tiers", "bootstrap", "target")
+        names = ("search", "score", "least_gain", "require", "forbid", "max_parents", "order")
+        more = ("bins", "tiers", "bootstrap", "target")
         # Naming the default search is no request.
         own = replace(self, search=None) if self.search == "hill-climbing" else self
-        if given := [name for name in names if getattr(own, name) != getattr(Settings, name)]:
+        if given := [n for n in (*names, *more) if getattr(own, n) != getattr(Settings, n)]:
             raise AbduceError(
                 "bad-setting",
                 f"the knowledge base keeps its links and states, so {words.listing(given)}"

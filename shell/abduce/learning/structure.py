@@ -227,7 +227,7 @@ def rules_for(draft: Network, names: list[str], settings: Settings) -> Rules:
             raise AbduceError("bad-setting", f"{message}, over the limit of {limit}")
     if limit is None:
         limit = UNPENALISED_PARENTS if settings.score == "log-likelihood" else len(names)
-    return Rules(required, forbidden, limit)
+    return Rules(required, forbidden, limit, settings.least_gain)
 
 
 def _ranks(tiers: Sequence[Sequence[str] | str], names: list[str]) -> Floats:
