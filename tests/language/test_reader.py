@@ -5,13 +5,12 @@ import numpy as np
 import pytest
 
 from abduce import storage
+from abduce.authoring.checker import check_parsed
 from abduce.io.language.documents import MOST_FILES, Documents
 from abduce.io.language.grammar import Statements
 from abduce.io.language.reader import build
 from abduce.io.language.syntax import MOST_MISTAKES
 from abduce.io.language.terminals import quote_text, unquote_text
-from abduce.lsp.assistance import missing_rows
-from abduce.lsp.namespaces import namespaces
 from abduce.lsp.symbols import references
 from abduce.model import findings
 from abduce.model.distributions import Parameter
@@ -241,10 +240,8 @@ def test_references_survive_mistakes():
 
 def test_missing_rows():
     documents = Documents(ABC + "table C given A, B { yes, *: 0.1; no, mid: 0.2 }")
-    assert missing_rows(namespaces(documents)[0], documents.statements[-1][1]) == [
-        "no, lo",
-        "no, hi",
-    ]
+    assert check_parsed(documents).failed
+    assert list(documents.main.gaps.values()) == [["no, lo", "no, hi"]]
 
 
 @pytest.mark.parametrize(
@@ -327,10 +324,13 @@ def test_a_windows_path_is_read_as_typed(path):
 def test_escapes_keep_their_meaning(typed, meant):
     network = read(f'variable A {{ source "{typed}" }}')
     assert network.variables["A"].source == meant
+    assert len(network.warnings) == typed.startswith("Plan")
     assert storage.loads(storage.dumps(network)[0]).variables["A"].source == meant
 
 
-@pytest.mark.parametrize("path", [r"see C:\new", r"see manuals\new.pdf, p. 3"])
+@pytest.mark.parametrize(
+    "path", [r"see C:\new", r"see manuals\new.pdf, p. 3", r"manuals\new", r"My files\notes, p. 3"]
+)
 @pytest.mark.parametrize(
     "form",
     ['variable D { source "%s" }', 'variable D "%s"', 'noisy-or A {\n leak: 0.1\n source "%s"\n}'],
@@ -341,6 +341,11 @@ def test_a_line_break_that_may_be_a_path_is_questioned(form, path):
     again = storage.loads(text := storage.dumps(network)[0])
     assert path.replace(r"\n", r"\u{a}") in text
     assert not again.warnings
+
+
+def test_a_line_of_a_noisy_or_is_no_row():
+    (only,) = mistakes(ABC + "noisy-or C {\n A: 0.2, 0.8\n}")
+    assert only.code == "row-form"
 
 
 def test_a_block_with_notes_needs_no_syntax_tree():

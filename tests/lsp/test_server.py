@@ -247,6 +247,12 @@ async def test_the_quick_fix_writes_out_the_missing_rows(edit, block):
     ] * 3
 
 
+async def test_the_quick_fix_gives_a_utility_one_number(edit):
+    fixed = await edit(f"{GARDEN}utility Joy given Rain {{ yes: 5 }}\n").fixed()
+    assert "no: 0  # TODO" in fixed
+    assert storage.loads(fixed).utilities
+
+
 async def test_the_quick_fix_for_a_misspelling(edit):
     assert await edit(GARDEN.replace("given Rain", "given Rian")).fixed() == GARDEN
 

@@ -172,7 +172,8 @@ def impossible_states(network: Network, budget: Budget = DEFAULT) -> dict[str, l
             continue
         masks = {p: possible.get(p, np.ones(network.sizes[p], bool))[None] for p in parents}
         possible[name] = distribution.predict(masks, network.sizes, bool)[0]
-        if len(parents) > 1 or doubtful.intersection(parents):
+        # Parents that have no zeros of their own occur in every combination.
+        if (parents[1:] and possible.keys() & parents) or doubtful.intersection(parents):
             doubtful.add(name)
     doubtful -= network.descendants(network.unnumbered)
     if doubtful:

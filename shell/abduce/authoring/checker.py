@@ -53,9 +53,17 @@ def check_text(
     """Checks .kb text. `unsaved` has the text of included files that are open, by real path."""
     try:
         documents = Documents(files.with_newlines(text), file, defer_blocks=True, unsaved=unsaved)
-        return _reviewed(reader.build(documents), documents, advise)
     except AbduceError as error:
         return Report(_diagnostics(error, file))
+    return check_parsed(documents, advise)
+
+
+def check_parsed(documents: Documents, advise: bool = True) -> Report:
+    """Only once for the same documents, as they keep the remarks."""
+    try:
+        return _reviewed(reader.build(documents), documents, advise)
+    except AbduceError as error:
+        return Report(_diagnostics(error, documents.main.file))
 
 
 def _diagnostics(error: AbduceError, file: str) -> list[Diagnostic]:

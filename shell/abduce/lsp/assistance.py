@@ -1,31 +1,24 @@
 """What to say about the name under the pointer, and the edits that mend a mistake."""
 
 import re
-from collections.abc import Sequence
-from itertools import islice
 from typing import NamedTuple
-
-import numpy as np
 
 from abduce.authoring.checker import PLACEHOLDER
 from abduce.inference.exact.engine import ExactEngine
+from abduce.io.language.components import NODES
 from abduce.io.language.declarations import write_variable
 from abduce.io.language.documents import Documents
-from abduce.io.language.labels import ANY, Pattern, assign
-from abduce.io.language.syntax import Span, Statement, Token
+from abduce.io.language.syntax import Span
 from abduce.io.language.terminals import quote
-from abduce.lsp.namespaces import Namespace, namespace_at, namespaces
+from abduce.lsp.namespaces import namespace_at, namespaces
 from abduce.lsp.project import Project
 from abduce.lsp.symbols import Reference, statement_at
-from abduce.model.distributions import check_table_size
 from abduce.model.network import Network
 from abduce.support import limits, words
 from abduce.support.budget import DEFAULT
 from abduce.support.errors import AbduceError, Diagnostic, TooLarge
 from abduce.support.numbers import percent
 from abduce.views.text import bar, printable
-
-MOST_MISSING_ROWS = 1000
 
 _MISSPELLINGS = (
     "unknown-variable",
@@ -46,15 +39,11 @@ def describe(project: Project, root: str, name: Reference) -> str:
     declared = [
         source.typed(each).splitlines()[0].removesuffix("{").rstrip()
         for source, each in file.components.get(name.home, file).statements
-        if (each.keyword, each.name.text) == (keyword, subject)
+        if each.name.text == subject
+        and each.keyword in (NODES if keyword == "variable" else [keyword])
     ]
-    for source, each in file.components.get(name.home, file).statements:
-        if (
-            keyword == "variable"
-            and each.keyword in ("decision", "utility")
-            and each.name.text == subject
-        ):
-            return printable(source.typed(each).partition("{")[0].strip())
+    if declared and declared[0].startswith(("decision", "utility")) and keyword == "variable":
+        return printable(declared[0].partition("{")[0].strip())
     if keyword == "variable" and not name.home and (foreign := file.imported.get(subject)):
         declared = write_variable(foreign).replace(" {\n", "\n").splitlines()
     lines = declared[:1]
@@ -128,19 +117,15 @@ def fix(documents: Documents, file: str, remark: Diagnostic, place: Span) -> Fix
 
 def _add_rows(documents: Documents, file: str, offset: int) -> Fix | None:
     """They go last, where they cannot take a combination from a line that is already there."""
-    around = statement_at(documents, file, offset)
-    if around is None:
+    if not (around := statement_at(documents, file, offset)):
         return None
     source, statement = around
-    text, block = source.text, statement.block
-    if block is None or text[block.end - 1] != "}" or not all(e.labels for e in statement.lines):
+    text, block, labels = source.text, statement.block, source.gaps.get(offset)
+    if not labels or block is None or text[block.end - 1] != "}":
         return None
-    space = namespace_at(documents, text, offset)
-    labels = missing_rows(space, statement)
-    if not labels:
-        return None
-    size = len(space.states(statement.name.text) or ())
-    row = ", ".join([f"1/{size}"] * size) or "0 sd 1"
+    size = len(namespace_at(documents, text, offset).states(statement.name.plain.text) or ())
+    even = ", ".join([f"1/{size}"] * size)
+    row = {"gaussian": "0 sd 1", "utility": "0"}.get(statement.keyword, even)
     inside = text[block.start : block.end - 1]
     indent = re.search(r"\n([ \t]+)\S", inside)
     width = max(map(len, labels)) + 1
@@ -150,34 +135,3 @@ def _add_rows(documents: Documents, file: str, offset: int) -> Fix | None:
     )
     gap = Span(block.start + len(inside.rstrip()), block.end - 1)
     return Fix(f"Write out {words.count(len(labels), 'missing row')}", gap, f"{lines}\n")
-
-
-def missing_rows(space: Namespace, statement: Statement) -> list[str]:
-    """The labels, as they must be typed, of the first combinations that a block leaves out."""
-    declared = [space.states(parent.text) for parent in statement.parents]
-    if None in declared:
-        return []
-    axes = list(filter(None, declared))
-    patterns = [each for line in statement.lines if (each := _pattern(line.labels, axes))]
-    try:
-        check_table_size(statement.name.text, list(map(len, axes)))
-        row_of = assign(patterns, list(map(len, axes)))
-    except TooLarge:
-        return []
-    cells = islice(np.flatnonzero(row_of == len(patterns)), MOST_MISSING_ROWS if axes else 0)
-    return [
-        ", ".join(quote(states[at]) for states, at in zip(axes, place, strict=True))
-        for place in (np.unravel_index(cell, row_of.shape) for cell in cells)
-    ]
-
-
-def _pattern(labels: Sequence[Token], axes: Sequence[Sequence[str]]) -> Pattern | None:
-    if all(label.kind == "keyword" for label in labels):
-        return (ANY,) * len(axes)
-    try:
-        return tuple(
-            ANY if label.kind == "keyword" else states.index(label.text)
-            for label, states in zip(labels, axes, strict=True)
-        )
-    except ValueError:
-        return None

@@ -7,13 +7,13 @@ from contextlib import suppress
 from itertools import chain, islice
 from pathlib import Path
 
-from abduce.authoring.checker import Report, check_text
+from abduce.authoring.checker import Report, check_parsed
 from abduce.io.language.documents import Documents, included_path
 from abduce.io.language.grammar import terminal
 from abduce.io.language.terminals import unquote_text
 from abduce.model import graph
 from abduce.support import files
-from abduce.support.errors import AbduceError
+from abduce.support.errors import AbduceError, InvalidFile
 
 MOST_FOLDERS = 2000
 """How many of a workspace's folders are searched for files that include an open one."""
@@ -74,7 +74,10 @@ class Project:
 
     def report(self, root: str) -> Report:
         if root not in self._reports:
-            self._reports[root] = check_text(self.text(root), root, unsaved=self.open)
+            try:
+                self._reports[root] = check_parsed(self.documents(root))
+            except InvalidFile as hopeless:
+                self._reports[root] = Report(list(hopeless.diagnostics))
         return self._reports[root]
 
     def _files_of(self, root: str) -> set[str]:

@@ -26,6 +26,7 @@ from abduce.support.errors import AbduceError
 
 Kind = Literal["variable", "state", "parameter", "setup", "component", "instance", "argument"]
 _Found = Iterator[tuple[Token, Kind, str]]
+_DECLARED_BY: dict[str, Kind] = {"parameter": "parameter", "setup": "setup"}
 
 
 class Reference(NamedTuple):
@@ -56,15 +57,9 @@ def _resolved(
 ) -> Iterator[Reference]:
     """A dotted name is a reference to each instance in it, and one to its last part."""
     if isinstance(token, Timed):
-        typed = source.typed(token)
-        skipped = (
-            len(typed) - len(typed.removeprefix("previous").lstrip())
-            if token.role == "previous"
-            else 0
-        )
-        yield from _resolved(
-            source, space, token.plain._replace(start=token.start + skipped), kind, owner
-        )
+        bare = source.typed(token).removeprefix("previous" * (token.role == "previous")).lstrip()
+        plain = token.plain._replace(start=token.end - len(bare))
+        yield from _resolved(source, space, plain, kind, owner)
     elif token.kind == "expression":
         for each in names_in(source, token):
             yield from _resolved(source, space, each, "parameter", "")
@@ -96,36 +91,23 @@ def _in_signature(source: Source, statement: Statement, space: Namespace) -> Ite
             inside = space.components[component.text] if declares else space
             where = space.file if declares and value.text == each.name.text else inside
             name, home = where.steps(value.text)[-1]
-            kinds: tuple[Kind, ...] = "parameter", "setup"
-            kind: Kind = next((one for one in kinds if (one, name) in home.declared), "variable")
-            yield from _resolved(source, where, value, kind, "")
-
-
-def imported(documents: Documents) -> dict[str, Variable]:
-    """The variables of the included files that are in other formats."""
-    return {n: each for one in documents.imported.values() for n, each in one.variables.items()}
-
-
-def _plain(token: Token) -> str:
-    return token.plain.text if isinstance(token, Timed) else token.text
+            kinds = (kind for kind in _DECLARED_BY.values() if (kind, name) in home.declared)
+            yield from _resolved(source, where, value, next(kinds, "variable"), "")
 
 
 def _in_head(statement: Statement) -> _Found:
     if statement.keyword == "links":
         yield from ((token, "variable", "") for group in statement.groups for token in group.names)
         return
-    if statement.keyword == "setup":
-        yield statement.name, "setup", ""
-        return
-    yield statement.name, "parameter" if statement.keyword == "parameter" else "variable", ""
-    yield from ((token, "state", _plain(statement.name)) for token in statement.states)
+    yield statement.name, _DECLARED_BY.get(statement.keyword, "variable"), ""
+    yield from ((token, "state", statement.name.plain.text) for token in statement.states)
     yield from ((token, "variable", "") for token in statement.parents)
 
 
 def _in_body(statement: Statement, space: Namespace) -> _Found:
-    name = _plain(statement.name)
-    labelled = [each for each in map(_plain, statement.parents) if space.states(each) != ()]
-    if statement.keyword in ("parameter", "setup"):
+    name = statement.name.plain.text
+    labelled = [e.plain.text for e in statement.parents if space.states(e.plain.text) != ()]
+    if statement.keyword in _DECLARED_BY:
         yield (
             statement.cost if statement.keyword == "setup" else statement.numbers[0],
             "parameter",
@@ -142,12 +124,12 @@ def _in_body(statement: Statement, space: Namespace) -> _Found:
         for variable, own in mentions(condition):
             yield variable, "variable", ""
             if own:
-                yield own, "state", _plain(variable)
+                yield own, "state", variable.plain.text
     for line in statement.lines:
         if line.labels and not statement.parents:
             cause, *state = line.labels
             yield cause, "variable", ""
-            yield from ((token, "state", _plain(cause)) for token in state)
+            yield from ((token, "state", cause.plain.text) for token in state)
         else:
             for label, parent in zip(line.labels, labelled, strict=False):
                 yield label, "state", parent
@@ -250,7 +232,7 @@ def rename(project: Project, root: str, name: Reference, typed: str) -> tuple[li
 
 def _imported_owner(documents: Documents, name: Reference) -> Variable | None:
     owner = name.token.text if name.kind == "variable" else name.owner
-    return None if name.home else imported(documents).get(owner)
+    return None if name.home else namespaces(documents)[0].imported.get(owner)
 
 
 def _sharing(project: Project, root: str, name: Reference) -> list[str]:

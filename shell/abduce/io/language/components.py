@@ -5,19 +5,18 @@ such as `P1.Seized`. `instances.py` reads those copies.
 """
 
 import re
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Iterator
 from contextlib import suppress
 from graphlib import CycleError, TopologicalSorter
 from typing import Any
 
 from abduce.io.language.expressions import Misread, names_in, parse, spell_expression
 from abduce.io.language.scope import Scope
-from abduce.io.language.syntax import Node, Place, Source, Span, Statement, Timed, Token, tokens
+from abduce.io.language.syntax import Node, Place, Source, Statement, Timed, Token, tokens
 from abduce.io.language.terminals import quote
 from abduce.model.variable import Instance
 from abduce.support import limits, words
 from abduce.support.caching import cached_property
-from abduce.support.errors import Diagnostic, Severity
 
 MOST_STATEMENTS = 1_000_000
 """Those of all instances together. Their text is held to the limit of a file."""
@@ -45,17 +44,6 @@ class _Repeated(Source):
     @property
     def home(self) -> Source:
         return self._home
-
-    def line(self, offset: int) -> int:
-        return self.home.line(offset)
-
-    def span_of_line(self, line: int) -> Span:
-        return self.home.span_of_line(line)
-
-    def diagnostic(
-        self, severity: Severity, code: str, message: str, at: Place, help: str = ""
-    ) -> Diagnostic:
-        return self.home.diagnostic(severity, code, message, at, help)
 
     def error(self, code: str, message: str, place: Place, help: str = "") -> None:
         self.mistakes += 1
@@ -103,23 +91,17 @@ class Component:
 
     def owns(self, name: str) -> bool:
         """Whether the name stands for something of each instance's own."""
-        if name in self.own:
-            return True
-        return any(self.own.get(head) == "instance" for head in heads(name))
+        return name in self.own or any(self.own.get(head) == "instance" for head in heads(name))
 
     @cached_property
     def mentions(self) -> dict[Statement, list[str]]:
         """The names in each statement, whatever they stand for."""
         return {
-            each: list(
-                {
-                    name.text: 0
-                    for at in tokens(each)
-                    for name in names_in(self.source, at.plain if isinstance(at, Timed) else at)
-                }
-            )
-            for each in (*self.body, self.statement)
+            each: list(dict.fromkeys(self._names(each))) for each in (*self.body, self.statement)
         }
+
+    def _names(self, statement: Statement) -> Iterator[str]:
+        return (name.text for at in tokens(statement) for name in names_in(self.source, at.plain))
 
     @cached_property
     def timed(self) -> dict[Statement, list[Timed]]:
@@ -205,6 +187,8 @@ class Expansion:
         self.statements: _Statements = []
         self.components: dict[str, Component] = {}
         self.frames: dict[str, Frame] = {}
+        self.trials: tuple[str, ...] = ()
+        """How the names start that are read only to find mistakes."""
         self._numbers: set[str] = set()
         """The full names that stand for numbers."""
         self._pending: list[tuple[Source, Statement, Frame | None]] = []
@@ -216,10 +200,11 @@ class Expansion:
                 outside[statement.keyword].append(statement.name.text)
             if statement.keyword == "component":
                 self._define(Component(scope.source, statement, outside))
-        self._sizes = self._measured()
-        trials = self._trials(written) if self.components else []
+        if not (self.components or outside["instance"]):
+            self.statements = written
+            return
+        self._sizes, trials = self._measured(), self._trials(written)
         self.trials = tuple(f"{each.name.text}." for _, each in trials)
-        """How the names start that are read only to find mistakes."""
         is_within_limits = self._fits([*written, *trials])
         for source, statement in (*written, *trials):
             if statement.keyword == "instance" and is_within_limits:
@@ -267,15 +252,9 @@ class Expansion:
                 text = component.source.typed(component.statement)
                 own = len(component.body) + len(component.arguments) + 1
                 inner = [sizes.get(each.component.text, (0, 0)) for each in component.instances]
-                sizes[component.name] = (
-                    min(own + sum(count for count, _ in inner), 10**18),
-                    min(
-                        len(text)
-                        + limits.INSTANCE_NAME * text.count(NAME)
-                        + sum(n for _, n in inner),
-                        10**18,
-                    ),
-                )
+                longest = len(text) + limits.INSTANCE_NAME * text.count(NAME)
+                count, length = map(sum, zip((own, longest), *inner, strict=True))
+                sizes[component.name] = min(count, 10**18), min(length, 10**18)
         return sizes
 
     def _trials(self, written: _Statements) -> _Statements:
@@ -347,9 +326,8 @@ class Expansion:
         elif token.text in self._sizes:
             return self.components[token.text]
         elif token.text not in self.components and not scope.is_excused(token.text):
-            close = scope.nearest(token.text, self.components)
             remedy = f"declare it: component {quote(token.text)} {{ ... }}"
-            remedy = f"did you mean {quote(close)}?" if close else remedy
+            remedy = scope.guess(token.text, self.components) or remedy
             source.error("unknown-component", f"there is no component {token.text}", token, remedy)
             scope.excused.add(token.text)
         return None
@@ -391,21 +369,11 @@ class Expansion:
         # Defaults go last, as they may name other arguments.
         for name, declared in sorted(component.arguments.items(), key=lambda e: e[0] not in given):
             if name in given:
-                value = given[name].value
-                self._assign(
-                    source, frame, declared, value, outer.renamed(value) if outer else value
-                )
-            elif declared.value is not None:
+                self._assign(source, frame, declared, given[name].value, outer)
+            elif (typed := declared.value) is not None:
                 # A default that is the argument's own name is the file's.
-                value = declared.value
-                is_same = value.text == name
-                self._assign(
-                    component.source,
-                    frame,
-                    declared,
-                    value,
-                    value if is_same else frame.renamed(value),
-                )
+                inside = None if typed.text == name else frame
+                self._assign(component.source, frame, declared, typed, inside)
             else:
                 lacking.append(name)
                 self.scope.excused.add(frame.names[name])
@@ -415,10 +383,10 @@ class Expansion:
             source.error("missing-argument", message, statement.component, remedy)
 
     def _assign(
-        self, source: Source, frame: Frame, declared: Node, typed: Token, value: Token
+        self, source: Source, frame: Frame, declared: Node, typed: Token, inside: Frame | None
     ) -> None:
         """A variable takes the argument's place, and a number becomes a parameter."""
-        name = declared.name.text
+        name, value = declared.name.text, inside.renamed(typed) if inside else typed
         frame.given[name] = source.typed(typed)
         wants_number = declared.value is not None and declared.value.kind != "name"
         is_number = value.text in self._numbers and value.text not in self.scope.excused

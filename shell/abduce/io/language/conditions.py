@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from functools import partial
 
-from abduce.io.language.formatter import Cells, aligned, inline_block, spell_block
+from abduce.io.language.formatter import inline_block
 from abduce.io.language.numbers import number
 from abduce.io.language.scope import Declared, Notation, Scope, Writer, argument, spell_source
 from abduce.io.language.syntax import Edit, Line, Node, Span, Statement, Token
@@ -113,17 +113,20 @@ def read_lines(
             message = f"{' '.join(source.typed(place).split())} has two lines in this {kind}"
             remedy = f"the first is on line {source.line(seen[key].start)}: keep one of them"
             source.error("duplicate-cause", message, place, remedy)
-    lines = sorted(statement.lines, key=lambda line: line.labels[0].kind == "keyword")
-    return lines, None if None in conditions else tuple(filter(None, conditions))
+    return in_row_order(statement), None if None in conditions else tuple(filter(None, conditions))
 
 
-def spell_lines(writer: Writer, distribution: Discrete, head: str, lines: list[Cells]) -> str:
-    """The statement, from a line for each row."""
+def in_row_order(statement: Statement) -> list[Line]:
+    """Its lines, with the leak or the base last."""
+    return sorted(statement.lines, key=lambda line: line.labels[0].kind == "keyword")
+
+
+def spell_notes(writer: Writer, distribution: Discrete) -> tuple[list[str], list[str]]:
+    """Each row's cases, unless they are all the same; and the entries that follow the rows."""
     cases, notes = writer.cases(distribution), spell_source(distribution.source)
     if len(set(cases)) == 1 and cases[0]:
-        notes, cases = [f"cases {cases[0]}", *notes], [""] * len(cases)
-    counted = [line._replace(cases=each) for line, each in zip(lines, cases, strict=True)]
-    return spell_block(head, [*aligned(counted), *notes])
+        return [""] * len(cases), [f"cases {cases[0]}", *notes]
+    return cases, notes
 
 
 def mentions(node: Node | None) -> Iterator[tuple[Token, Token | None]]:
@@ -146,10 +149,9 @@ def named_parents(statement: Statement) -> list[Token]:
 
 def spell_condition(writer: Writer, condition: Condition) -> str:
     def quoted(name: str) -> str:
-        variable = writer.network.variables.get(name)
-        if variable and variable.plain != name:
-            return writer.names[name].replace(quote(variable.plain), _quoted(variable.plain))
-        return _quoted(name)
+        typed = writer.names.get(name) or quote(name)
+        role, _, word = typed.rpartition(" ")
+        return f"{role} {quote_text(word)}".lstrip() if word in _WORDS else typed
 
     return spelled(condition, writer.network.variables, quoted)
 
@@ -162,10 +164,6 @@ def spell_labels(writer: Writer, conditions: Iterable[Condition]) -> list[str]:
         times[each] += 1
         labels.append(spell_condition(writer, all_of([each] * times[each])))
     return labels
-
-
-def _quoted(name: str) -> str:
-    return quote_text(name) if name in _WORDS else quote(name)
 
 
 def _read(scope: Scope, statement: Statement, child: Declared) -> Rule | None:

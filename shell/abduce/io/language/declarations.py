@@ -1,8 +1,8 @@
 """The statements that declare, such as `variable` and `setup`. Readers, then writers."""
 
 import re
-from collections.abc import Callable, Container, Sequence
-from itertools import pairwise
+from collections.abc import Callable, Container, Iterable, Sequence
+from itertools import count, pairwise
 from typing import Any
 
 from abduce.io.language.expressions import spell_amount
@@ -14,6 +14,7 @@ from abduce.io.language.syntax import Option, Source, Span, Statement, Token
 from abduce.io.language.terminals import quote, quote_text
 from abduce.model.variable import YES_NO, Cuts, Setup, Variable
 from abduce.support import words
+from abduce.support.errors import Diagnostic
 
 _BLANK = Variable("")
 _LONGEST_LINE = 100
@@ -47,6 +48,18 @@ def declare_variable(scope: Scope, statement: Statement) -> None:
     )
     declared = Declared(variable, positions, not statement.states)
     scope.variables[name] = _with_options(scope, declared, statement)
+
+
+def declare_imported(scope: Scope, source: Source, variables: Iterable[Variable]) -> None:
+    """Those of an included file in another format."""
+    for own in variables:
+        declared = Declared(own, dict(zip(own.states, count())), own.states == YES_NO)
+        if (first := scope.variables.setdefault(own.name, declared).variable) is not own:
+            remedy = f"it is first declared on line {first.line} of {first.file}"
+            message = f"{own.name} is declared twice"
+            source.add(
+                Diagnostic("duplicate-variable", message, source.file, own.line, help=remedy)
+            )
 
 
 def amend_variable(scope: Scope, statement: Statement) -> None:
@@ -206,9 +219,8 @@ def _range(scope: Scope, _: Declared, option: Option, __: Statement) -> tuple[fl
 def _needs(scope: Scope, _: Declared, option: Option, __: Statement) -> tuple[Setup, ...]:
     for token in option.arguments:
         if token.text not in scope.setups and not scope.is_excused(token.text):
-            close = scope.nearest(token.text, scope.setups)
             remedy = f"declare it with its cost: setup {quote(token.text)}: 10"
-            remedy = remedy if close is None else f"did you mean {quote(close)}?"
+            remedy = scope.guess(token.text, scope.setups) or remedy
             scope.source.error("unknown-setup", f"there is no setup {token.text}", token, remedy)
     names = dict.fromkeys(token.text for token in option.arguments)
     return tuple(scope.setups[name] for name in names if name in scope.setups)

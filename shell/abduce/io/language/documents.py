@@ -4,15 +4,11 @@ import os
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 
-from abduce.io.language import imports
 from abduce.io.language.parser import Parser
-from abduce.io.language.syntax import (
-    Source,
-    Statement,
-)
+from abduce.io.language.syntax import Source, Statement
 from abduce.model.network import Network
 from abduce.support import files, words
-from abduce.support.errors import AbduceError, Diagnostic
+from abduce.support.errors import AbduceError, Diagnostic, InvalidFile
 
 MOST_FILES = 1000
 """The main file and all that it includes."""
@@ -73,9 +69,9 @@ class Documents:
             if len(self._seen) >= MOST_FILES:
                 raise AbduceError("too-large", f"at most {MOST_FILES:,} files can be included")
             self._seen.add(real)
-            if imports.is_foreign(path):
+            if files.network_format(path) not in (None, "", "kb"):
                 self._open(foreign := Source("", str(path)))
-                self.imported[foreign] = imports.read_foreign(foreign)
+                self.imported[foreign] = _read_foreign(foreign)
                 return foreign
             text = self._unsaved.get(real)
             return Source(files.read_text(path) if text is None else text, str(path))
@@ -91,6 +87,19 @@ def included_path(file: str, name: str) -> Path:
     if os.path.isfile(path):  # noqa: PTH113
         return path
     return Path(file).parent / name.replace("\n", "\\n").replace("\\", "/")
+
+
+def _read_foreign(source: Source) -> Network:
+    """Another program's file. It stands among the others as a source with remarks but no text."""
+    from abduce.io.formats.loading import load
+
+    try:
+        network, _ = load(source.file, files.network_format(source.file) or "")
+    except InvalidFile as invalid:
+        source.remarks += invalid.diagnostics
+        raise AbduceError("invalid-file", f"{source.file} has mistakes") from None
+    source.remarks += network.warnings
+    return network.diagram
 
 
 def _remedy(path: Path) -> str:

@@ -8,10 +8,12 @@ import numpy as np
 
 from abduce.io.language.conditions import (
     effect_state,
+    in_row_order,
     named_parents,
     read_lines,
+    spell_condition,
     spell_labels,
-    spell_lines,
+    spell_notes,
 )
 from abduce.io.language.expressions import spell_expression
 from abduce.io.language.formatter import INDENT, Cells, aligned, spell_block, spell_row
@@ -26,7 +28,7 @@ from abduce.io.language.rows import (
     read_plain_block,
     spell_pairs,
 )
-from abduce.io.language.scope import Declared, Notation, Scope, Writer, spell_source
+from abduce.io.language.scope import Declared, Notation, Scope, Writer
 from abduce.io.language.syntax import Edit, Line, Statement
 from abduce.io.language.terminals import quote
 from abduce.model.distributions import ConditionalGate, Gate, uses_by_row
@@ -48,8 +50,9 @@ def _read(scope: Scope, statement: Statement, child: Declared) -> Noisy | None:
             labels, pairs, fields = read_plain_block(scope, statement, _STRENGTH, has_leak=True)
             acting = [scope.causes.get(each) or _plain_cause(each, scope) for each in labels[:-1]]
             if len(set(acting)) == len(acting):
-                plain = pairs if levels[0] else [pair[::-1] for pair in pairs]
-                return _gate(acting, plain, levels=levels, **fields)
+                return _gate(
+                    acting, pairs if levels[0] else pairs[:, ::-1], levels=levels, **fields
+                )
     lines, conditions = read_lines(scope, statement)
     # A leak that is not written is placed at the head.
     unwritten = [Line({"start": statement.start})] * all(
@@ -81,10 +84,6 @@ def _read(scope: Scope, statement: Statement, child: Declared) -> Noisy | None:
 def _gate(causes: list[Cause], rows: object, **fields: Any) -> Gate:
     parents = tuple(dict(causes))
     return Gate(parents=parents, causes=tuple(causes), rows=np.array(rows), **fields)
-
-
-def _leak_last(statement: Statement) -> list[Line]:
-    return sorted(statement.lines, key=lambda line: line.labels[0].kind == "keyword")
 
 
 def _or_levels(scope: Scope, statement: Statement, child: Declared) -> tuple[int, ...] | None:
@@ -126,45 +125,28 @@ def _plain_cause(typed: str, scope: Scope) -> tuple[str, int]:
 
 def _head(writer: Writer, gate: Noisy) -> str:
     if gate.kind == "noisy-or":
-        effect = _in_state(writer, gate.variable, gate.levels[1])
+        effect = spell_condition(writer, Is(gate.variable, gate.levels[1]))
         return f"noisy-or {effect}" + " compound" * gate.compound
     levels = (writer.states[gate.variable][level] for level in gate.levels)
     return f"noisy-max {writer.names[gate.variable]}: {' < '.join(levels)}"
 
 
-def _write_conditional(writer: Writer, gate: ConditionalGate) -> str:
-    labels = [*spell_labels(writer, gate.conditions), "leak"]
-    lines = [Cells([label], row) for label, row in zip(labels, _rows(writer, gate), strict=True)]
-    return spell_lines(writer, gate, _head(writer, gate), lines)
-
-
 def _write(writer: Writer, gate: Gate | ConditionalGate) -> str:
-    if isinstance(gate, ConditionalGate):
-        return _write_conditional(writer, gate)
-    head, states = _head(writer, gate), writer.states[gate.variable]
-    rows, cases = _rows(writer, gate), writer.cases(gate)
-    notes = spell_source(gate.source)
-    if len(set(cases)) == 1 and cases[0]:
-        notes, cases = [f"cases {cases[0]}", *notes], [""] * len(cases)
-    idle = ["0" if gate.kind == "noisy-or" else states[gate.levels[0]]]
-    causes = [
-        (parent, Cells([_in_state(writer, parent, state)], rows[at], cases[at]))
-        for at, (parent, state) in enumerate(gate.causes)
-    ]
-    if tuple(dict(causes)) != gate.parents:
+    rows, (cases, notes) = _rows(writer, gate), spell_notes(writer, gate)
+    labels = spell_labels(writer, gate.conditions)
+    lines = [Cells([label], rows[at], cases[at]) for at, label in enumerate(labels)]
+    idle = ["0" if gate.kind == "noisy-or" else writer.states[gate.variable][gate.levels[0]]]
+    if (named := variables_in(gate.conditions)) != gate.parents:
         # The lines are all that says which the parents are, and in what order.
+        extra = [Is(parent, 0) for parent in set(gate.parents).difference(named)]
         harmless = rows[-1] if gate.compound else idle
-        causes += [
-            (parent, Cells([_in_state(writer, parent, 0)], harmless))
-            for parent, acting in gate.acting.items()
-            if not acting
-        ]
+        lines += [Cells([label], harmless) for label in spell_labels(writer, extra)]
         position = {parent: at for at, parent in enumerate(gate.parents)}
-        causes.sort(key=lambda cause: position[cause[0]])
-    lines = [line for _, line in causes]
+        places = [position[variables_in([each])[0]] for each in (*gate.conditions, *extra)]
+        lines = [lines[at] for at in np.argsort(places, kind="stable")]
     if rows[-1] != idle or cases[-1] or not lines:
         lines.append(Cells(["leak"], rows[-1], cases[-1]))
-    return spell_block(head, [*aligned(lines), *notes])
+    return spell_block(_head(writer, gate), [*aligned(lines), *notes])
 
 
 def _rows(writer: Writer, gate: Noisy) -> list[list[str]]:
@@ -186,17 +168,11 @@ def _rows(writer: Writer, gate: Noisy) -> list[list[str]]:
     return rows
 
 
-def _in_state(writer: Writer, name: str, position: int) -> str:
-    variable = writer.network.variables[name]
-    is_implied = variable.states[position] == variable.implied
-    return writer.names[name] + ("" if is_implied else f" = {writer.states[name][position]}")
-
-
 def _edit(writer: Writer, statement: Statement, old: Noisy, new: Noisy) -> list[Edit] | None:
     kept = attrgetter("conditions", "levels", "kind", "compound", "uses")
     if kept(old) != kept(new):
         return None
-    lines = _leak_last(statement)
+    lines = in_row_order(statement)
     edits, afresh = edit_cases(writer, lines, old, new), _rows(writer, new)
     first = new.levels[1] if new.kind == "noisy-or" else 0
     for at in changed_rows(old.rows, new.rows):

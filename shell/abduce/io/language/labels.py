@@ -23,6 +23,8 @@ from abduce.support.errors import TooLarge
 
 MOST_MATCHES = 2**26
 """The combinations that the lines of one table match, counted line by line."""
+MOST_GAPS = 1000
+"""The missing rows that an editor offers to write out."""
 
 ANY = slice(None)
 Pattern = tuple[int | slice, ...]
@@ -63,8 +65,7 @@ def ambiguities(
         stars[line] = mine = sum(1 << axis for axis, label in enumerate(pattern) if label is ANY)
         # A line that overlaps this one lies inside it unless it has a star where this has none.
         if starred_so_far & ~mine:
-            # Without the counts, NumPy imports its masked arrays, which slows start-up.
-            for earlier in np.unique(row_of[pattern], return_counts=True)[0].tolist():
+            for earlier in sorted(set(row_of[pattern].ravel().tolist())):
                 if earlier < line and stars.get(earlier, 0) & ~mine and differ(earlier, line):
                     yield earlier, line
                     break
@@ -148,15 +149,16 @@ def read_labels(
 def _report_missing(
     scope: Scope, statement: Statement, parents: Sequence[Declared], row_of: Ints, count: int
 ) -> None:
-    cells = np.flatnonzero(row_of == len(statement.lines))[:3]
+    cells = np.flatnonzero(row_of == len(statement.lines))[:MOST_GAPS]
     missing = [tuple(map(int, np.unravel_index(cell, row_of.shape))) for cell in cells]
     first = combination([parent.variable for parent in parents], missing[0])
     message = f"{statement.name.text} has no row" + (f" for {first}" if first else "")
     if count > 1:
         message += f", nor for {words.count(count - 1, 'other combination')}"
-    labels = [f"`{_spelled(each, parents)}:`" for each in missing] + ["the rest"] * (count > 3)
+    labels = [f"`{_spelled(each, parents)}:`" for each in missing[:3]] + ["the rest"] * (count > 3)
     remedy = f"add a line for {words.listing(labels)}, or end with `otherwise:`"
     scope.source.error("missing-row", message, statement.name, remedy)
+    scope.source.home.gaps.setdefault(statement.name.start, [_spelled(e, parents) for e in missing])
 
 
 def _pattern(scope: Scope, line: Line, parents: Sequence[Declared]) -> Pattern | None:

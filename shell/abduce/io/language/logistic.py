@@ -4,14 +4,15 @@ import numpy as np
 
 from abduce.io.language.conditions import (
     effect_state,
+    in_row_order,
     named_parents,
     read_lines,
     spell_condition,
     spell_labels,
-    spell_lines,
+    spell_notes,
 )
 from abduce.io.language.expressions import is_open_sum, parse, spell_expression
-from abduce.io.language.formatter import Cells
+from abduce.io.language.formatter import Cells, aligned, spell_block
 from abduce.io.language.rows import Row, RowReader, changed_rows, edit_cases, edit_row, read_notes
 from abduce.io.language.scope import Declared, Notation, Scope, Writer
 from abduce.io.language.syntax import Edit, Line, Statement
@@ -74,19 +75,20 @@ def _numbers(writer: Writer, logistic: Logistic) -> list[str]:
 def _write(writer: Writer, logistic: Logistic) -> str:
     *factors, base = _numbers(writer, logistic)
     sums = {use.row for use in logistic.uses if use.expression.operator in ("+", "-")}
-    labels = spell_labels(writer, logistic.conditions)
-    lines = [
-        Cells([label], [f"odds * ({factor})" if at in sums else f"odds * {factor}"])
-        for at, (label, factor) in enumerate(zip(labels, factors, strict=True))
+    rows = [
+        f"odds * ({each})" if at in sums else f"odds * {each}" for at, each in enumerate(factors)
     ]
+    labels = [*spell_labels(writer, logistic.conditions), "base"]
+    cases, notes = spell_notes(writer, logistic)
+    lines = [Cells([labels[at]], [row], cases[at]) for at, row in enumerate([*rows, base])]
     head = f"logistic {spell_condition(writer, Is(logistic.variable, logistic.state))}"
-    return spell_lines(writer, logistic, head, [*lines, Cells(["base"], [base])])
+    return spell_block(head, [*aligned(lines), *notes])
 
 
 def _edit(writer: Writer, statement: Statement, old: Logistic, new: Logistic) -> list[Edit] | None:
     if (old.conditions, old.state, old.uses) != (new.conditions, new.state, new.uses):
         return None
-    lines = sorted(statement.lines, key=lambda line: not line.condition)
+    lines = in_row_order(statement)
     edits, texts = edit_cases(writer, lines, old, new), _numbers(writer, new)
     for at in changed_rows(old.rows, new.rows):
         token = lines[at].values[0].value

@@ -4,46 +4,36 @@ from graphlib import CycleError, TopologicalSorter
 
 from abduce.io.language.expressions import spell_expression
 from abduce.io.language.numbers import exact, spell
-from abduce.io.language.scope import Definition, Scope
-from abduce.io.language.syntax import Span, Statement, Token
+from abduce.io.language.scope import Scope
+from abduce.io.language.syntax import Source, Span, Statement
 from abduce.io.language.terminals import quote
 from abduce.model.expressions import Parameter, shown
 
 _MOST_CYCLES = 10
 
 
-def declare_parameter(scope: Scope, statement: Statement) -> None:
-    define(scope, statement.name, *statement.numbers)
-
-
-def define(scope: Scope, name: Token, value: Token, *interval: Token) -> None:
-    """Notes a parameter, which has its value after `settle`."""
-    if name.text in scope.definitions:
-        message, remedy = f"the parameter {name.text} is declared twice", "remove or rename one"
-        scope.source.error("duplicate-parameter", message, name, f"{remedy} of them")
-    else:
-        scope.definitions[name.text] = Definition(scope.source, name, value, interval)
-
-
-def settle(scope: Scope) -> None:
-    """Works out the parameters that are new, each after those that it is made from."""
-    source, inputs = scope.source, {}
-    for name, (home, _, value, _) in scope.definitions.items():
-        scope.source = home
-        if name in scope.parameters or name in scope.unsettled:
-            continue
-        if value.kind == "number":
-            _settle(scope, name)
-        elif expression := scope.expression(value):
-            inputs[name] = expression.names
+def declare_parameters(scope: Scope, statements: list[tuple[Source, Statement]]) -> None:
+    """Works out each after those that it is made from, and keeps them in their written order."""
+    for source, statement in statements:
+        name = statement.name
+        if name.text in scope.definitions:
+            message = f"the parameter {name.text} is declared twice"
+            source.error("duplicate-parameter", message, name, "remove or rename one of them")
         else:
-            scope.unsettled.add(name)
-    for name in _in_order(scope, inputs):
-        if name in inputs:
-            scope.source = scope.definitions[name].source
-            _settle(scope, name)
-    scope.source, settled = source, scope.parameters
-    scope.parameters = {name: settled[name] for name in scope.definitions if name in settled}
+            scope.definitions[name.text] = source, statement
+    inputs = {}
+    for own, (source, statement) in scope.definitions.items():
+        scope.source = source
+        if statement.numbers[0].kind == "number":
+            _settle(scope, own)
+        elif expression := scope.expression(statement.numbers[0]):
+            inputs[own] = expression.names
+        else:
+            scope.unsettled.add(own)
+    for own in filter(inputs.__contains__, _in_order(scope, inputs)):
+        _settle(scope, own)
+    settled = scope.parameters
+    scope.parameters = {own: settled[own] for own in scope.definitions if own in settled}
 
 
 def _in_order(scope: Scope, inputs: dict[str, tuple[str, ...]]) -> list[str]:
@@ -52,11 +42,11 @@ def _in_order(scope: Scope, inputs: dict[str, tuple[str, ...]]) -> list[str]:
             return list(TopologicalSorter(inputs).static_order())
         except CycleError as error:
             cycle = error.args[1][::-1]
-        first = scope.definitions[cycle[0]]
+        source, first = scope.definitions[cycle[0]]
         path = " needs ".join(cycle if len(cycle) < 9 else [*cycle[:7], "...", cycle[-1]])
         message = f"the parameter {cycle[0]} is worked out from itself"
         remedy = f"{path}: give one of them a number" if cycle[2:] else "give it a number"
-        first.source.error("parameter-cycle", message, first.value, remedy)
+        source.error("parameter-cycle", message, first.numbers[0], remedy)
         scope.unsettled.update(cycle)
         for name in cycle[1:]:
             del inputs[name]
@@ -65,7 +55,8 @@ def _in_order(scope: Scope, inputs: dict[str, tuple[str, ...]]) -> list[str]:
 
 
 def _settle(scope: Scope, name: str) -> None:
-    source, token, typed, ends = scope.definitions[name]
+    scope.source, statement = scope.definitions[name]
+    source, (typed, *ends) = scope.source, statement.numbers
     value, known = scope.quantity(typed), [scope.number(end) for end in ends]
     interval = [each for each in known if each is not None]
     if value is None or len(interval) < len(ends):
@@ -85,7 +76,7 @@ def _settle(scope: Scope, name: str) -> None:
         name,
         float(value),
         (interval[0], interval[1]) if ends else None,
-        source.line(token.start),
+        source.line(statement.name.start),
         expression,
         source.file,
         expression.value(scope.parameters) if expression else exact(typed.text),
@@ -94,10 +85,10 @@ def _settle(scope: Scope, name: str) -> None:
 
 def check_names(scope: Scope) -> None:
     """A name alone in a row must mean one thing. Ask once all variables are declared."""
-    for name, (source, token, _, _) in scope.definitions.items():
+    for name, (source, statement) in scope.definitions.items():
         if name in scope.owners:
             message = f"the parameter {name} has the name of a state of {scope.owners[name]}"
-            source.error("name-clash", message, token, "rename the parameter")
+            source.error("name-clash", message, statement.name, "rename the parameter")
 
 
 def write_parameter(parameter: Parameter) -> str:

@@ -5,6 +5,7 @@ A new statement is a rule in grammar/kb.tx, a module that reads and writes it, a
 """
 
 import gc
+from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from graphlib import CycleError, TopologicalSorter
@@ -15,16 +16,16 @@ from abduce.io.language.conditions import RULE
 from abduce.io.language.decisions import DECISION, UTILITY, declare_node
 from abduce.io.language.declarations import (
     amend_variable,
+    declare_imported,
     declare_setup,
     declare_title,
 )
 from abduce.io.language.documents import Documents
 from abduce.io.language.gates import GATE
 from abduce.io.language.gaussians import GAUSSIAN
-from abduce.io.language.imports import declare_imported
 from abduce.io.language.instances import InstanceReader, in_full
 from abduce.io.language.logistic import LOGISTIC
-from abduce.io.language.parameters import check_names, declare_parameter, settle
+from abduce.io.language.parameters import check_names, declare_parameters
 from abduce.io.language.scope import Scope
 from abduce.io.language.syntax import Source, Statement, Timed, Token
 from abduce.io.language.tables import TABLE
@@ -41,13 +42,12 @@ NOTATIONS = {
     for keyword in each.keywords
 }
 _DECLARATIONS = {
-    "parameter": declare_parameter,
     "setup": declare_setup,
     "variable": declare_node,
     "amend": amend_variable,
     "network": declare_title,
 }
-"""Read before all else, and in this order, so that statements may come in any."""
+"""Read just after the parameters, and in this order, so that statements may come in any."""
 
 MOST_LINKS = 2_000_000
 """Those written with arrows."""
@@ -88,7 +88,8 @@ def build(documents: Documents) -> Network:
     scope = Scope(documents.main, excused, documents.complete)
     instances = InstanceReader(scope, documents.statements)
     documents.expanded = instances.statements
-    declare_imported(scope, documents.imported)
+    for source, imported in documents.imported.items():
+        declare_imported(scope, source, imported.variables.values())
     _declare(scope, instances)
     links = _Links(scope)
     distributions = []
@@ -131,12 +132,13 @@ def build(documents: Documents) -> Network:
 
 
 def _declare(scope: Scope, instances: InstanceReader) -> None:
+    kinds = defaultdict(list)
+    for each in instances.statements:
+        kinds["variable" if each[1].keyword in NODES else each[1].keyword].append(each)
+    declare_parameters(scope, kinds["parameter"])
     for keyword, declare in _DECLARATIONS.items():
-        kinds = NODES if keyword == "variable" else [keyword]
-        for scope.source, statement in instances.statements:
-            if statement.keyword in kinds:
-                instances.declare(declare, statement)
-        settle(scope)
+        for scope.source, statement in kinds[keyword]:
+            instances.declare(declare, statement)
     check_names(scope)
 
 

@@ -8,8 +8,9 @@ import re
 from collections.abc import Sequence
 from decimal import Decimal
 from functools import lru_cache
-from itertools import compress, count, repeat
+from itertools import compress, count
 from math import fsum, isnan, nan
+from struct import pack
 from typing import Any
 
 import numpy as np
@@ -94,7 +95,7 @@ class RowReader:
     def _certain(self, token: Token) -> Row | None:
         scope = self.scope
         if token.text not in self.declared.positions and (
-            scope.is_excused(token.text) or scope.nearest(token.text, scope.definitions)
+            scope.is_excused(token.text) or scope.guess(token.text, scope.definitions)
         ):
             scope.expression(token)
             return None
@@ -215,17 +216,22 @@ def read_notes(scope: Scope, statement: Statement, lines: Sequence[Line]) -> dic
     source = scope.source
     row_lines = [source.line(line.start) for line in lines]
     if not (statement.options or any(line.cases for line in lines)):
-        return _fields(source, statement, "", row_lines, nan)
+        return _fields(source, statement, "", row_lines, nan, ())
     options = scope.options(statement)
     tokens = [argument(options, "cases"), *[line.cases for line in lines]]
     amounts = [token and scope.amount(token, "a number of cases") for token in tokens]
     cases = [nan if amount is None else amount for amount in amounts]
     origin = scope.text(argument(options, "source"))
-    return _fields(source, statement, origin, row_lines, *cases)
+    return _fields(source, statement, origin, row_lines, cases[0], cases[1:])
 
 
 def _fields(
-    source: Source, at: Statement, origin: str, row_lines: list[int], default: float, *own: float
+    source: Source,
+    at: Statement,
+    origin: str,
+    row_lines: list[int],
+    default: float,
+    own: Sequence[float],
 ) -> dict[str, Any]:
     is_stated = not (isnan(default) and all(map(isnan, own)))
     return {
@@ -244,7 +250,7 @@ def _numbers(line: Line) -> Span:
 
 def read_plain_block(
     scope: Scope, statement: Statement, child: Declared, has_leak: bool = False
-) -> tuple[Sequence[str], Sequence[Sequence[float]], dict[str, Any]]:
+) -> tuple[Sequence[str], Floats, dict[str, Any]]:
     """Each line's labels as typed, its row, and what `read_notes` gives."""
     source, block = scope.source, statement.block
     if not block or not statement.deferred:
@@ -256,10 +262,11 @@ def read_plain_block(
     if "source" in text or "cases" in text:
         text, origin, default = _without_notes(text)
     is_inline = "\n" not in text and '"' not in text
-    filled = list(map(str.strip, text.split(";" if is_inline else "\n"), repeat(" ")))
-    entries = [line.rpartition(":") for line in filled if line]
+    lines = text.split(";" if is_inline else "\n")
+    filled = [line and not line.isspace() for line in lines]
+    entries = [line.rpartition(":") for line in compress(lines, filled)]
     row_lines = list(compress(count(source.line(block.start), int(not is_inline)), filled))
-    if has_leak and entries and entries[-1][0].rstrip(" ") != "leak":
+    if has_leak and entries and entries[-1][0].strip(" ") != "leak":
         entries.append(("leak", ":", "0"))
         row_lines.append(source.line(statement.start))
     labels, _, texts = zip(*entries, strict=True)
@@ -267,7 +274,8 @@ def read_plain_block(
     for each in set(texts).difference(known):
         known[each] = _plain_row(each, child)
     rows, cases = zip(*map(known.__getitem__, texts), strict=True)
-    return labels, rows, _fields(source, statement, origin, row_lines, default, *cases)
+    numbers = np.frombuffer(b"".join(rows)).reshape(len(rows), -1)
+    return labels, numbers, _fields(source, statement, origin, row_lines, default, cases)
 
 
 def _without_notes(text: str) -> tuple[str, str, float]:
@@ -280,19 +288,21 @@ def _without_notes(text: str) -> tuple[str, str, float]:
     return "\n".join(parts[::3]), origin, _plain_cases(notes["cases"]) if "cases" in notes else nan
 
 
-def _plain_row(text: str, child: Declared) -> tuple[Sequence[float], float]:
-    text, has_cases, cases = text.partition(" cases ")
-    size, worth = len(child.positions), _plain_cases(cases) if has_cases else nan
+def _plain_row(text: str, child: Declared) -> tuple[bytes, float]:
+    """Its numbers, packed as in an array, and its cases."""
+    text, has_cases, cases = text.rstrip(" ").partition(" cases ")
     if not _PLAIN_NUMBERS.fullmatch(text):
-        state = child.positions[plain_name(text.strip(" "))]
-        return tuple([float(at == state) for at in range(size)]), worth
-    if child.bare and "," not in text and (pair := with_complement(text)):
-        return pair, worth
-    row = list(map(number if "/" in text or "%" in text else float, text.split(", ")))
-    total = fsum(row) if max(row) <= 1 else nan
-    if len(row) != size or not abs(total - 1) <= SILENT_ROW_ERROR + ROUNDING_ROW_ERROR:
-        raise ValueError(text)
-    return tuple(rescaled(row)), worth
+        row = [0.0] * len(child.positions)
+        row[child.positions[plain_name(text.strip(" "))]] = 1.0
+    elif child.bare and "," not in text and (pair := with_complement(text)):
+        row = list(pair)
+    else:
+        row = list(map(number if "/" in text or "%" in text else float, text.split(", ")))
+        error = abs(fsum(row) - 1) if max(row) <= 1 else nan
+        if len(row) != len(child.positions) or not error <= SILENT_ROW_ERROR + ROUNDING_ROW_ERROR:
+            raise ValueError(text)
+        row = rescaled(row) if error > ROUNDING_ROW_ERROR else row
+    return pack(f"{len(row)}d", *row), _plain_cases(cases) if has_cases else nan
 
 
 @lru_cache(maxsize=4096)

@@ -35,15 +35,6 @@ class Declared(NamedTuple):
     """Whether it was declared without states, so that a row may be P(yes) alone."""
 
 
-class Definition(NamedTuple):
-    """A parameter, as it was typed."""
-
-    source: Source
-    name: Token
-    value: Token
-    interval: tuple[Token, ...] = ()
-
-
 class Scope:
     def __init__(self, source: Source, excused: Collection[str], complete: bool) -> None:
         self.source = source
@@ -54,12 +45,13 @@ class Scope:
         """By variable and option, the `amend` that sets it."""
         self.parameters: dict[str, Parameter] = {}
         self.setups: dict[str, Setup] = {}
-        self.definitions: dict[str, Definition] = {}
+        self.definitions: dict[str, tuple[Source, Statement]] = {}
+        """The parameters, as they were typed."""
         self.unsettled: set[str] = set()
         """Parameters that have no value, through a mistake that has been reported."""
         self.causes: dict[str, tuple[str, int]] = {}
         """What the label of a gate's line stands for, once it has been looked up."""
-        self.plain_rows: dict[object, dict[str, tuple[Sequence[float], float]]] = {}
+        self.plain_rows: dict[object, dict[str, tuple[bytes, float]]] = {}
         """For each set of states, the row and the cases that a text stands for, likewise."""
         self.excused = set(excused)
         """Names whose absence follows from a mistake that has been reported."""
@@ -84,9 +76,7 @@ class Scope:
                 remedy = "a gate's leak is written `leak`"
             elif token.text in self.definitions:
                 remedy = f"{token.text} is a number, and a variable is needed here"
-            elif (close := self._meant(token.text, "variable", self.variables)) is not None:
-                remedy = f"did you mean {quote(close)}?"
-            else:
+            elif not (remedy := self.guess(token.text, self.variables, "variable")):
                 remedy = f"declare it: variable {quote(token.text)}"
                 self.excused.add(token.text)
             message = f"there is no variable {token.text}"
@@ -108,19 +98,15 @@ class Scope:
         position = declared.positions.get(token.text)
         if position is None:
             states = declared.variable.states
-            close = self.nearest(token.text, states)
+            close = self.guess(token.text, states)
             remedy = f"its states are {words.listing(map(quote, states))}"
             if token.text.casefold() in ("else", "default", "other", "others", "otherwise"):
                 remedy += "; the line for all other combinations is labelled `otherwise`"
             if token.text == declared.variable.label:
                 place = self.where(declared.variable.file, declared.variable.line)
-                close, remedy = None, f"it is the label: put a comma before it, {place}"
-            self.source.error(
-                "unknown-state",
-                f"{declared.variable.name} has no state {token.text}",
-                token,
-                remedy if close is None else f"did you mean {quote(close)}?",
-            )
+                close, remedy = "", f"it is the label: put a comma before it, {place}"
+            message = f"{declared.variable.name} has no state {token.text}"
+            self.source.error("unknown-state", message, token, close or remedy)
         return position
 
     def distinct_states(self, declared: Declared, tokens: Sequence[Token]) -> list[str] | None:
@@ -155,12 +141,12 @@ class Scope:
         self.source.error("real-parent", message, parent, remedy)
         return False
 
-    def nearest(self, typed: str, names: Collection[str]) -> str | None:
+    def guess(self, typed: str, names: Collection[str], keyword: str = "") -> str:
+        """`did you mean X?`, if a name is close. `keyword` is the one that declares the names."""
+        names = self.source.choices(keyword, names) if keyword else names
         self._comparisons += len(names)
-        return words.nearest(typed, names) if self._comparisons < _MOST_COMPARISONS else None
-
-    def _meant(self, typed: str, keyword: str, names: Collection[str]) -> str | None:
-        return self.nearest(typed, self.source.choices(keyword, names))
+        close = words.nearest(typed, names) if self._comparisons < _MOST_COMPARISONS else None
+        return "" if close is None else f"did you mean {quote(close)}?"
 
     def text(self, token: Token | None) -> str:
         if token and DOUBTFUL_BREAK.search(token.text) and r"\n" in self.source.typed(token):
@@ -192,8 +178,8 @@ class Scope:
                 remedy = "for a power of e, write exp(...)"
             elif name in self.variables:
                 remedy = f"{name} is a variable, and only parameters have a number"
-            elif (close := self._meant(name, "parameter", self.definitions)) is not None:
-                remedy = f"did you mean {quote(close)}?"
+            else:
+                remedy = self.guess(name, self.definitions, "parameter") or remedy
             place = place_of(quote(name), self.source, token)
             self.source.error("unknown-parameter", f"there is no parameter {name}", place, remedy)
         return None if unknown else expression
@@ -235,12 +221,9 @@ class Scope:
             return token.text
         if (typed := self.number(token)) is not None:
             percent = 1 < typed <= 100 and not {"%", "/"} & set(token.text)
-            self.source.error(
-                "probability-range",
-                f"{token.text} is not a probability",
-                token,
-                f"did you mean {token.text}%?" if percent else "a probability is from 0 to 1",
-            )
+            remedy = f"did you mean {token.text}%?" if percent else "a probability is from 0 to 1"
+            message = f"{token.text} is not a probability"
+            self.source.error("probability-range", message, token, remedy)
         return None
 
     def has_room(self, statement: Statement, numbers: int) -> bool:
@@ -271,7 +254,7 @@ class Scope:
 def _probability(expression: Expression, parameters: Parameters) -> Decimal:
     value = expression.probability(parameters)
     ends = parameters[expression.name].interval if expression.name else None
-    if ends and not 0 <= ends[0] <= ends[1] <= 1 and ends[0] <= ends[1]:
+    if ends and ends[0] <= ends[1] and (ends[0] < 0 or ends[1] > 1):
         message = f"{expression} is a probability here, but its interval is "
         remedy = "a probability is from 0 to 1"
         raise AbduceError("probability-range", message + " .. ".join(map(shown, ends)), remedy)

@@ -32,6 +32,11 @@ class Token(NamedTuple):
     kind: Literal["name", "text", "number", "keyword", "expression", "condition"] = "name"
     """`*`, `<` and `<=` count as keywords."""
 
+    @property
+    def plain(self) -> "Token":
+        """Without `previous` or `initial`."""
+        return self
+
 
 class Timed(Token):
     """`previous X`, or the X of an `initial` statement, whose text is then `initial X`."""
@@ -159,6 +164,8 @@ class Source:
         self.file = file
         self.remarks: list[Diagnostic] = []
         self.mistakes = 0
+        self.gaps: dict[int, list[str]] = {}
+        """By the offset of a block's name, the labels of the first rows that it lacks."""
 
     @property
     def home(self) -> "Source":
@@ -178,13 +185,13 @@ class Source:
         return [line.rstrip("\r") for line in self.text.split("\n")]
 
     def line(self, offset: int) -> int:
-        return bisect_right(self._line_starts, offset)
+        return bisect_right(self.home._line_starts, offset)
 
     def span_of_line(self, line: int) -> Span:
         """Without its newline. Past the last line, it is the end of the text."""
-        if line >= len(self._line_starts):
+        if line >= len(starts := self.home._line_starts):
             return Span(len(self.text), len(self.text))
-        return Span(self._line_starts[line - 1], self._line_starts[line] - 1)
+        return Span(starts[line - 1], starts[line] - 1)
 
     def typed(self, place: Place) -> str:
         return self.text[place.start : place.end]
@@ -193,7 +200,10 @@ class Source:
         return sorted(self.remarks, key=lambda each: (each.line, each.column))
 
     def error(self, code: str, message: str, place: Place, help: str = "") -> None:
-        self.remarks.append(self.diagnostic("error", code, message, place, help))
+        self.add(self.diagnostic("error", code, message, place, help))
+
+    def add(self, mistake: Diagnostic) -> None:
+        self.remarks.append(mistake)
         self.mistakes += 1
         if self.mistakes >= MOST_MISTAKES:
             message = f"reading stopped after {MOST_MISTAKES} mistakes"
@@ -208,7 +218,10 @@ class Source:
         self, severity: Severity, code: str, message: str, at: Place, help: str = ""
     ) -> Diagnostic:
         line = self.line(at.start)
-        column, excerpt = at.start - self._line_starts[line - 1] + 1, self._excerpts[line - 1]
+        column, excerpt = (
+            at.start - self.span_of_line(line).start + 1,
+            self.home._excerpts[line - 1],
+        )
         length = max(1, min(at.end - at.start, len(excerpt) - column + 1))
         message, help = (re.sub(r"(?<!\S)(\S{300})\S+", r"\1…", each) for each in (message, help))
         return Diagnostic(code, message, self.file, line, column, length, excerpt, help, severity)

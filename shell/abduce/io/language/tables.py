@@ -47,8 +47,8 @@ def _read(scope: Scope, statement: Statement, child: Declared) -> Table | None:
             labels, plain, fields = read_plain_block(scope, statement, child)
             patterns = _patterns(labels, parents)
             line_of = assign(patterns, shape[:-1])
-            if is_sound(patterns, line_of, lambda a, b: plain[a] != plain[b]):
-                return Table(parents=names, rows=np.array(plain), row_of=line_of, **fields)
+            if is_sound(patterns, line_of, lambda a, b: not np.array_equal(plain[a], plain[b])):
+                return Table(parents=names, rows=plain, row_of=line_of, **fields)
     statement.finish()
     spare = len(statement.lines) * len(child.positions) - room
     if spare > 0 and not scope.has_room(statement, spare):

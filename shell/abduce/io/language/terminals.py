@@ -17,7 +17,12 @@ _WINDOWS_PATH = re.compile(
     | ^[\w.-]+(?:\\[\w.-]+)+\.[A-Za-z]{2,4}$    # docs\new.pdf""",
     re.VERBOSE,
 )
-DOUBTFUL_BREAK = re.compile(r"(?<!\w)[A-Za-z]:\n\w|\w\n[\w-]*\.[A-Za-z]{2,4}\b")
+DOUBTFUL_BREAK = re.compile(
+    r"""(?<!\w)[A-Za-z]:\n\w             # see C:\new
+    | \w\n[\w-]*\.[A-Za-z]{2,4}\b        # see manuals\new.pdf
+    | \w\n[aeiouy][\w-]*+(?:$|,)         # manuals\new, where n and a vowel can start a word""",
+    re.VERBOSE,
+)
 """A line break that may be a path's `\\n`: compare `see C:\\new` and `Plan B:\\nreplace`."""
 _UNSAFE = r'["\\\x00-\x1f\x7f-\x9f\u2028\u2029]'
 _SHORT_ESCAPES = {'"': '\\"', "\\": "\\\\", "\n": "\\n"}
@@ -27,9 +32,8 @@ _SHORT_ESCAPES = {'"': '\\"', "\\": "\\\\", "\n": "\\n"}
 def token_pattern() -> re.Pattern[str]:
     """Splits any text, however wrong, into words, numbers, texts, comments and signs."""
     return re.compile(
-        r"(?! )(?:(?P<comment>#.*)"
-        rf"|(?P<text>{terminal('TEXT')})|(?P<number>{terminal('PROBABILITY')})"
-        rf"|(?P<word>{terminal('Reserved')}|{terminal('WORD')})|(?P<muddle>[0-9][\w.]*+)"
+        rf"(?! )(?:(?P<word>{terminal('Reserved')}|{terminal('WORD')})|(?P<comment>#.*)"
+        rf"|(?P<text>{terminal('TEXT')})|(?P<number>{terminal('PROBABILITY')})|(?P<muddle>[0-9][\w.]*+)"
         rf"|(?P<sign>->|<=|!=|\.\.|\\\"|[^{BLANKS}]))"
     )
 
