@@ -31,13 +31,22 @@ CLICK = """async ([name, state]) => {
   await new Promise((done) => requestAnimationFrame(() => setTimeout(done)));
   return performance.now() - start;
 }"""
+SPECIAL_PATHS = {
+    "Requests in order of arrival": "server._QUICK = 0",
+    "Shared plans": "cases.KnowledgeBase.lend_plans = lambda *_: None",
+    "Adding to the file": "cases.ServedCase._written = property(lambda _: None, lambda *_: None)",
+    "Remembered places": "network._places = network._places.__wrapped__",
+    "Remembered priors": "network._priors.setdefault = lambda *_: {}",
+}
+"""Each with the line that switches it off."""
 
 
 @contextmanager
-def served():
+def served(kb, change="pass"):
     with tempfile.TemporaryDirectory() as folder:
-        main = "import sys, abduce.cli; sys.exit(abduce.cli.main())"
-        command = [sys.executable, "-c", main, "serve", KB, "--port", "0", "--no-browser"]
+        main = "import sys, abduce.cli; from abduce.web import cases, network, server;"
+        main += f" {change}; sys.exit(abduce.cli.main())"
+        command = [sys.executable, "-c", main, "serve", kb, "--port", "0", "--no-browser"]
         environment = {**os.environ, "XDG_STATE_HOME": folder}
         with subprocess.Popen(command, stdout=subprocess.PIPE, text=True, env=environment) as own:
             try:
@@ -119,9 +128,9 @@ def with_diagnosis(user, line, drawn):
 
 
 @contextmanager
-def slow_question(address):
+def slow_question(address, finding):
     user = Client(address)
-    user.run("observe Service = slow"), user.run("engine gibbs samples 100000000")
+    user.run("observe {} = {}".format(*finding)), user.run("engine gibbs samples 100000000")
     asked = b'{"command": "beliefs"}'
     headers = {"Authorization": f"Bearer {user.token}"}
     user.connection.request("POST", f"/api/cases/{user.case}", asked, headers)
@@ -137,19 +146,30 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--users", type=int, default=50)
     parser.add_argument("--findings", type=int, default=6, help="for each user")
+    parser.add_argument("--kb", default=KB)
+    parser.add_argument("--paths", action="store_true", help="also do without each special path")
     arguments = parser.parse_args()
-    network, users = abduce.load(KB), arguments.users
+    network, users = abduce.load(kb := arguments.kb), arguments.users
     scripts = [script(network, seed, arguments.findings) for seed in range(users)]
+    finding = scripts[0][0][:2]
     columns = "", "Findings", "Wrong", "Median", "95th percentile", "Slowest"
     heading("Milliseconds from a finding to all the new beliefs", *columns)
-    with served() as address:
+    with served(kb) as address:
         if shutil.which("chromium"):
             report("A click in Chromium", clicks(address, script(network, -1, 15)))
         report(f"{users} users: `observe`, `beliefs`", *crowd(address, scripts, by_commands))
         report(f"{users} users: the Network screen's calls", *crowd(address, scripts, as_the_page))
         report(f"{users} users: `diagnose` as well", *crowd(address, scripts, with_diagnosis))
-        with slow_question(address):
+        with slow_question(address, finding):
             report("1 user beside an endless question", *crowd(address, scripts[:1], as_the_page))
+    if arguments.paths:
+        heading("The Network screen's calls, without each special path", *columns)
+        for path, change in {"With all": "pass", **SPECIAL_PATHS}.items():
+            with served(kb, change) as address:
+                report(path, *crowd(address, scripts, as_the_page))
+        with served(kb, "sys.setswitchinterval = id") as address, slow_question(address, finding):
+            title = "Short turns for threads: 1 user beside an endless question"
+            report(title, *crowd(address, scripts[:1], as_the_page))
 
 
 if __name__ == "__main__":

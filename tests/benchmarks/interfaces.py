@@ -1,0 +1,182 @@
+"""What each special path of the Python API, the shell and the drawings buys."""
+
+import argparse
+import random
+from contextlib import suppress
+from functools import partial
+from json import dumps
+from pathlib import Path
+from time import process_time
+from unittest import mock
+
+import numpy as np
+
+import abduce
+from abduce.consult import case as cases
+from abduce.consult.record import Record
+from abduce.inference.exact.engine import ExactEngine
+from abduce.inference.temporal import steps
+from abduce.model.findings import observed
+from abduce.views import json, layout, text
+from tests.benchmarks.tables import heading, number, row
+
+
+def milliseconds(job):
+    """The least of several rounds, each long enough for the clock."""
+    least = float("inf")
+    for _ in range(3):
+        start, count = process_time(), 0
+        while not count or process_time() < start + 0.05:
+            job()
+            count += 1
+        least = min(least, (process_time() - start) / count)
+    return 1e3 * least
+
+
+def findings_on(network):
+    """On half of the variables."""
+    drawn, names = abduce.sample(network, 1), list(network.variables)
+    names = random.Random(0).sample(names, len(names) // 2)
+    return {name: network.variables[name].states[drawn[name].codes[0]] for name in names}
+
+
+def one_by_one(network):
+    case, findings = abduce.Consultation(network), findings_on(network)
+
+    def job():
+        case.reset()
+        for each in findings.items():
+            case.observe(*each)
+        case.beliefs()
+
+    return job
+
+
+def wearing(parts=4, signs=40):
+    lines = []
+    for at in range(parts):
+        lines += [f"variable W{at}", f"initial prior W{at}: 0.1"]
+        lines += [f"table W{at} given previous W{at} {{ yes: 0.9; no: 0.1 }}"]
+    for at in range(signs):
+        causes = f"W{at % parts}: 0.8; W{(at + 1) % parts}: 0.5"
+        lines += [f"variable S{at}", f"noisy-or S{at} {{ {causes}; leak: 0.01 }}"]
+    return abduce.loads("\n".join(lines))
+
+
+def clash(network):
+    """Half of the variables are seen, and then something that cannot be."""
+    case = abduce.Consultation(network)
+    case.observe(findings_on(network))
+    beliefs = case.beliefs()
+    name, state = next(
+        (n, s) for n in beliefs if n not in case.findings for s, p in beliefs[n].items() if not p
+    )
+
+    def job():
+        with suppress(abduce.ImpossibleEvidence):
+            case.observe(name, state)
+
+    return job
+
+
+# What would be done without each special path
+
+
+def dropping_each(kept, suspects, clashes):
+    for each in suspects:
+        if clashes(rest := [other for other in suspects if other is not each]):
+            suspects = rest
+    return suspects
+
+
+def entering(self, name, state):
+    return self.enter([observed(self.case.base.variable(name), state)])
+
+
+def rebuilding(self, name):
+    kept = [each for each in self.case.entries if each.finding.name != name]
+    return self._become(self.case.entered(kept))
+
+
+def planning_anew(self, network):
+    return ExactEngine(network)
+
+
+def all_distinct(columns, count):
+    return range(count), np.arange(count)
+
+
+def converting(data):
+    return dumps(json._plain(data))
+
+
+def special_paths(folder):
+    hepar2, link = (abduce.load(folder / f"{name}.bif.gz") for name in ("hepar2", "link"))
+    machine = wearing()
+    bearing, long = abduce.load("bearing"), abduce.Consultation(abduce.load("bearing"))
+    long.feed({"Vibration": abduce.sample(bearing, 1000)["Vibration"]})
+    seen = abduce.Consultation(hepar2)
+    seen.observe(findings_on(hepar2))
+    first, overview = next(iter(seen.findings.values())), seen.overview()
+    data = overview.to_json()
+
+    def stepping():
+        case = abduce.Consultation(machine)
+        for _ in range(20):
+            case.step(), case.beliefs()
+
+    def retracting():
+        seen.retract(first.name), seen.beliefs(), seen.undo(), seen.beliefs()
+
+    def as_json():
+        json.json_line(data)
+
+    reloading, keeping = partial(long.case.carried_to, bearing), partial(cases.commands, long.case)
+    uncached = text._length.__wrapped__
+    observing = "35 times `observe`, hepar2", one_by_one(hepar2)
+    forgotten = property(lambda self: None, lambda self, case: None)
+    paths = {
+        "One plain finding": (*observing, Record, "observe", entering),
+        "Findings that cannot clash": (*observing, Record, "_unconstrained", forgotten),
+        "Retracting in place": ("`retract`, `beliefs`", retracting, Record, "retract", rebuilding),
+        "Halving the suspects": ("a clash, link", clash(link), cases, "_minimal", dropping_each),
+        "One plan for all steps": ("20 steps", stepping, ExactEngine, "replacing", planning_anew),
+        "Keeping a log's columns": ("`reload`", reloading, cases, "_is_alike", lambda *_: False),
+        "Spelling like rows once": ("`save`", keeping, steps, "distinct_rows", all_distinct),
+        "Remembered widths": ("`beliefs`", overview.__str__, text, "_length", uncached),
+        "Trying plain JSON first": ("`beliefs`", as_json, json, "json_line", converting),
+    }
+    heading("CPU ms with each special path, and without", "Path", "Job", "With", "Without")
+    for path, (title, job, owner, name, off) in paths.items():
+        with mock.patch.object(owner, name, off, create=True):
+            without = milliseconds(job)
+        row(path, title, number(milliseconds(job)), number(without))
+
+
+def crossings(network):
+    place = {name: at for at, name in enumerate(network.variables)}
+    links = [(place[cause], place[name]) for name in place for cause in network.parents[name]]
+    return layout.Layers(len(place), links, {}).crossings
+
+
+def drawings(folder):
+    heading("Links that cross in a drawing", "Network", "As drawn", "One start", "No swaps")
+    for name in "child", "alarm", "hepar2", "win95pts":
+        network = abduce.load(folder / f"{name}.bif.gz")
+        with mock.patch.object(layout, "_STARTS", 1):
+            once = crossings(network)
+        with mock.patch.object(layout.Layers, "_swap_neighbours", lambda *_: None):
+            unswapped = crossings(network)
+        row(name, crossings(network), once, unswapped)
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("folder", type=Path, help="with networks/ in it")
+    folder = parser.parse_args().folder / "networks"
+    special_paths(folder)
+    drawings(folder)
+
+
+if __name__ == "__main__":
+    main()
