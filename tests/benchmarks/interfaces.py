@@ -14,7 +14,6 @@ import numpy as np
 import abduce
 from abduce.consult import case as cases
 from abduce.consult.record import Record
-from abduce.inference.exact.engine import ExactEngine
 from abduce.inference.temporal import steps
 from abduce.model.findings import observed
 from abduce.views import json, layout, text
@@ -52,17 +51,6 @@ def one_by_one(network):
     return job
 
 
-def wearing(parts=4, signs=40):
-    lines = []
-    for at in range(parts):
-        lines += [f"variable W{at}", f"initial prior W{at}: 0.1"]
-        lines += [f"table W{at} given previous W{at} {{ yes: 0.9; no: 0.1 }}"]
-    for at in range(signs):
-        causes = f"W{at % parts}: 0.8; W{(at + 1) % parts}: 0.5"
-        lines += [f"variable S{at}", f"noisy-or S{at} {{ {causes}; leak: 0.01 }}"]
-    return abduce.loads("\n".join(lines))
-
-
 def clash(network):
     """Half of the variables are seen, and then something that cannot be."""
     case = abduce.Consultation(network)
@@ -98,10 +86,6 @@ def rebuilding(self, name):
     return self._become(self.case.entered(kept))
 
 
-def planning_anew(self, network):
-    return ExactEngine(network)
-
-
 def all_distinct(columns, count):
     return range(count), np.arange(count)
 
@@ -112,18 +96,12 @@ def converting(data):
 
 def special_paths(folder):
     hepar2, link = (abduce.load(folder / f"{name}.bif.gz") for name in ("hepar2", "link"))
-    machine = wearing()
     bearing, long = abduce.load("bearing"), abduce.Consultation(abduce.load("bearing"))
     long.feed({"Vibration": abduce.sample(bearing, 1000)["Vibration"]})
     seen = abduce.Consultation(hepar2)
     seen.observe(findings_on(hepar2))
     first, overview = next(iter(seen.findings.values())), seen.overview()
     data = overview.to_json()
-
-    def stepping():
-        case = abduce.Consultation(machine)
-        for _ in range(20):
-            case.step(), case.beliefs()
 
     def retracting():
         seen.retract(first.name), seen.beliefs(), seen.undo(), seen.beliefs()
@@ -140,7 +118,6 @@ def special_paths(folder):
         "Findings that cannot clash": (*observing, Record, "_unconstrained", forgotten),
         "Retracting in place": ("`retract`, `beliefs`", retracting, Record, "retract", rebuilding),
         "Halving the suspects": ("a clash, link", clash(link), cases, "_minimal", dropping_each),
-        "One plan for all steps": ("20 steps", stepping, ExactEngine, "replacing", planning_anew),
         "Keeping a log's columns": ("`reload`", reloading, cases, "_is_alike", lambda *_: False),
         "Spelling like rows once": ("`save`", keeping, steps, "distinct_rows", all_distinct),
         "Remembered widths": ("`beliefs`", overview.__str__, text, "_length", uncached),

@@ -180,8 +180,7 @@ class Case(NamedTuple):
             previous = command
         base = self.base.assigning(assigned)
         past = self.past and self.past.on(base)
-        now = past and past.present()
-        network = now.network if now else base
+        network = past.present() if past else base
         network = network.intervened(values(interventions)) if interventions else network
         seen[:0] = [(each, 0) for each in past.findings.values()] if past else []
         if self.base.decisions and turns:
@@ -189,8 +188,7 @@ class Case(NamedTuple):
         stages = Stages(network, turns, seen) if turns else None
         findings = by_name(stages.placed(*each) if stages else each[0] for each in seen)
         network = stages.network(stages.readings(findings)) if stages else network
-        exact = now or self.exact  # It has its plans already.
-        exact = exact if exact.network is network else ExactEngine(network, exact.budget)
+        exact = self.exact if self.network is network else ExactEngine(network, self.exact.budget)
         if self.base.decisions and not turns:
             from abduce.inference.decisions import Following
 

@@ -5,7 +5,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from abduce.inference.exact.engine import ExactEngine
 from abduce.inference.temporal.filter import carrier_for, run
 from abduce.inference.temporal.kalman import HiddenSwitch
 from abduce.inference.temporal.steps import Carrier, Pass, Stretch, joined
@@ -45,21 +44,14 @@ class Timeline:
         self.now = 0
         self.log_evidence = 0.0
         self.message: Any = None
-        self._plans: list[ExactEngine] = []
-        """The engine whose plans serve every later step."""
 
     @classmethod
     def of(cls, network: Network, budget: Budget) -> "Timeline":
         return cls(carrier_for(network, budget))
 
-    def present(self) -> ExactEngine:
-        """On the present step, with the past summed up as the prior of what it takes in."""
-        carrier = self.carrier
-        network = carrier.present(self.message)[0] if self.now else carrier.first
-        if not self.now or isinstance(carrier, Unrolling):
-            return ExactEngine(network, carrier.budget)
-        self._plans[:] = self._plans or [ExactEngine(network, carrier.budget)]
-        return self._plans[0].replacing(network)
+    def present(self) -> Network:
+        """The present step, with the past summed up as the prior of what it takes in."""
+        return self.carrier.present(self.message)[0] if self.now else self.carrier.first
 
     @cached_property
     def findings(self) -> Findings:
@@ -95,7 +87,7 @@ class Timeline:
         if (total := float(found.log_evidence.sum())) == -np.inf:
             raise ImpossibleStep(self.now + int(found.log_evidence.argmin()))
         after = Timeline(carrier)
-        after.earlier, after.span, after.message, after._plans = self, span, found.last, self._plans
+        after.earlier, after.span, after.message = self, span, found.last
         after.now, after.log_evidence = self.now + span.stretch.length, self.log_evidence + total
         return after
 
