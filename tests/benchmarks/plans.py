@@ -16,9 +16,12 @@ from abduce.consult.consultation import Consultation
 from abduce.consult.planning import job_of
 from abduce.diagnosis.plan import Step
 from tests.benchmarks import tables
+from tests.diagnosis.repair_bound import least_waste
 from tests.diagnosis.repair_oracle import Machine, Problem
 
 CONFIDENT = 0.9
+PAID_TESTS = 16
+"""The bound can search among so many. It gives the results of all cheaper ones free."""
 
 
 def failures(network, count):
@@ -40,8 +43,9 @@ def twin_of(machine):
 
 
 def least_cost(machine):
-    """Of the repairs and setups alone, for someone who knew the faults."""
+    """Of the repairs, their checks and their setups, for someone who knew the faults."""
     variables, bills = machine.network.variables, []
+    check = sum(each.cost for each in variables.values() if each.complaints)
     parts = [name for name in machine.faults if variables[name].repair is not None]
     for chosen in (each for size in range(len(parts)) for each in combinations(parts, size + 1)):
         twin = twin_of(machine)
@@ -49,8 +53,25 @@ def least_cost(machine):
             twin.repair(part)
         setups = {setup for part in chosen for setup in variables[part].needs}
         if not twin.fails:
-            bills.append(sum(variables[p].repair for p in chosen) + sum(s.cost for s in setups))
-    return min(bills, default=np.nan)
+            repairs = sum(variables[part].repair + check for part in chosen)
+            bills.append(repairs + sum(each.cost for each in setups))
+    return min(bills)
+
+
+def least_wastes(network, machines):
+    """For each machine, what any policy must expect to pay on top of `least_cost`."""
+    case = Consultation(network)
+    job = job_of(case.case)
+    by_price = sorted(job.tests, key=lambda name: job.take(Step("test", name), job.paid)[0])
+    free = [*job.complaints, *by_price[:-PAID_TESTS]]
+
+    @cache
+    def given(results):
+        case.reset()
+        case.observe(dict(zip(free, results, strict=True)))
+        return least_waste(case)
+
+    return [given(tuple(machine[name] for name in free)) for machine in machines]
 
 
 def by_plan(case):
@@ -99,29 +120,21 @@ def against_the_optimum(count):
 
 
 def against_diagnosis(names, count):
-    headings = (
-        "Network",
-        "With several faults",
-        "Faults known",
-        "Diagnosing first",
-        "`plan`",
-        "Saved",
-        "Left failing",
-    )
+    policies = "Faults known", "No policy under", "Diagnosing first", "`plan`"
+    headings = "Network", "With several faults", *policies, "Saved", "At most", "Left failing"
     tables.heading(f"The mean cost to get it working, over {count} failures.", *headings)
     for name in names:
         network = storage.load(name)
         machines = list(failures(network, count))
+        floor = np.array([*map(least_cost, machines)])
+        bound = floor + least_wastes(network, machines)
         old, new = (np.array([*costs(network, machines, by)]) for by in (diagnosing_first, by_plan))
-        means = (
-            f"{c.mean():.1f} ± {c.std(ddof=1) / count**0.5:.1f}" for c in (old[:, 0], new[:, 0])
-        )
+        bills = floor, bound, old[:, 0], new[:, 0]
+        means = (f"{each.mean():.1f} ± {each.std(ddof=1) / count**0.5:.1f}" for each in bills)
+        savings = (f"{1 - each.sum() / old[:, 0].sum():.0%}" for each in (new[:, 0], bound))
         several = sum(len(each.faults) > 1 for each in machines)
         left = " and ".join(f"{count - each[:, 1].sum():.0f}" for each in (old, new))
-        floor = f"{np.nanmean([*map(least_cost, machines)]):.1f}"
-        tables.row(
-            name, several, floor, *means, f"{1 - new[:, 0].sum() / old[:, 0].sum():.0%}", left
-        )
+        tables.row(name, several, *means, *savings, left)
 
 
 def speed():

@@ -13,6 +13,7 @@ from abduce.io.language.reader import read
 from abduce.io.language.writer import write
 from abduce.shell import COMMANDS, Session, transcripts
 from abduce.support.errors import AbduceError, TooLarge
+from tests.diagnosis.repair_bound import least_waste
 from tests.diagnosis.repair_oracle import Problem
 from tests.shell.talk import Talk
 
@@ -155,6 +156,46 @@ def test_it_says_when_no_repair_can_help():
     plan = case.plan(given="Storm")
     assert (plan.step, plan.ending, plan.hopeless) == (None, "hopeless", 1)
     assert case.plan(skip=["CableCut", "ModemDead"]).ending == "hopeless"
+
+
+STORM = LINE.replace("Down { CableCut", "Down { Storm: 0.9995; CableCut")
+STORM += "variable Storm\nprior Storm: 0.1\n"
+REAL = (
+    "variable Volts: real { cost 99 }\ngaussian Volts given ModemDead { yes: 0 sd 1; no: 9 sd 1 }"
+)
+
+
+@pytest.mark.parametrize("more", ["", REAL], ids=["searched", "simulated"])
+def test_while_a_repair_could_work_there_is_a_next_step(more):
+    case = case_of(STORM + more, "Down", "Storm")
+    quiet = 0.0005 * 0.999
+    plan = case.plan()
+    assert (plan.step, plan.ending, plan.expected_cost) == (("repair", "ModemDead"), None, 16)
+    assert 1 - plan.hopeless == pytest.approx(quiet * (1 - 0.98 * 0.95) / (1 - quiet * 0.98 * 0.95))
+    assert plan.to_json()["long_shot"] and "No repair is likely to help" in str(plan)
+    job, tried = case.troubleshoot(), []
+    assert job.conclusion().ending == "unlikely"
+    while step := job.question:
+        if step.kind == "repair":
+            assert "99.99" in str(step)
+            tried.append(step.name)
+        job.done() if step.kind == "repair" else job.answer("yes")
+    assert (tried, job.conclusion().ending) == (["ModemDead", "CableCut"], "hopeless")
+
+
+def test_an_estimate_gives_up_only_on_proof():
+    plan = case_of(STORM.replace("0.9995", "1") + REAL, "Down", "Storm").plan()
+    assert (plan.step, plan.ending, plan.hopeless, plan.exact) == (None, "hopeless", 1, True)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_the_bound_on_waste_is_below_the_optimum_and_near_it(seed):
+    problem = Problem(seed, faults=3, tests=2)
+    problem.leaks[-1], problem.strengths[-1] = 0, 1
+    floor = problem.prior @ problem.present @ (problem.repairs + problem.costs[-1])
+    waste = problem.optimum(problem.start) - floor / (1 - problem.prior[0])
+    bounds = [least_waste(problem.case(), 4000, blind) for blind in (1, 3)]
+    assert bounds[0] <= bounds[1] == pytest.approx(waste, rel=0.06)
 
 
 @pytest.mark.parametrize(

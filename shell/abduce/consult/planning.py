@@ -1,16 +1,28 @@
 """The plan for a case: from a search of every course if there are few, or else an estimate."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from contextlib import suppress
 from functools import cache
-from math import factorial, prod
+from math import expm1, factorial, inf, nextafter, prod
 
 import numpy as np
 
 from abduce.consult.case import Case, Entry
-from abduce.diagnosis.plan import GIVEN_UP, HOPELESS, WORKS, Branch, Course, Job, Plan, Step
+from abduce.diagnosis.faults import rounded
+from abduce.diagnosis.plan import (
+    GIVEN_UP,
+    HOPELESS,
+    UNLIKELY,
+    WORKS,
+    Branch,
+    Course,
+    Job,
+    Plan,
+    Step,
+)
 from abduce.model.arrays import Floats
-from abduce.model.findings import is_settled
+from abduce.model.findings import Finding, is_settled
+from abduce.model.stages import taken_out
 from abduce.model.variable import Setup
 from abduce.support import words
 from abduce.support.errors import AbduceError, TooLarge
@@ -48,12 +60,56 @@ def plan(case: Case, skip: Collection[str] = (), closed: Collection[Step] = ()) 
     if still := case.network.decisions:
         message = f"repairs must wait for {words.listing(still)}, so there is no plan yet"
         raise AbduceError("open-decision", message, "take the decisions first; `decide` advises")
+    found = _cheapest(case, job)
+    if found.ending == "unlikely":
+        with suppress(TooLarge):
+            return _long_shots(case, job)
+    return found
+
+
+def _cheapest(case: Case, job: Job) -> Plan:
     if _is_searchable(job):
         with suppress(TooLarge):
             return _Search(case, job).plan()
     from abduce.diagnosis.rollout import estimated
 
     return estimated(job, case.exact)
+
+
+def _repaired(case: Case, job: Job, parts: Iterable[str]) -> Case:
+    return case.entered([*case.entries, *(Entry("repair", job.mended(name)) for name in parts)])
+
+
+def _long_shots(case: Case, job: Job) -> Plan:
+    """Supposes that it works after all the repairs, and asks which parts were then faulty.
+
+    That is exact, however slight the chance. Simulated cases cannot tell a slight one from none.
+    """
+    later = _repaired(case, job, job.repairs)
+    works = dict(later.findings)
+    for name in job.complaints:
+        variable = job.network.variables[name]
+        weights = np.isin(variable.states, variable.complaints, invert=True).astype(float)
+        weights *= works[name].weights if name in works else 1
+        if not weights.any():
+            return Plan(job, [GIVEN_UP], 1.0, exact=True)
+        works[name] = Finding(variable, "likelihood", tuple(weights.tolist()))
+    log_chance = later.exact.log_evidence(works) - case.exact.log_evidence(case.findings)
+    if log_chance == -inf:
+        return Plan(job, [GIVEN_UP], 1.0, exact=True)
+    parts = {each.plain: each for each in taken_out(later.network) if each.plain in job.repairs}
+    beliefs = later.exact.beliefs(works, [each.name for each in parts.values()])
+    burdens = {}
+    for name, part in parts.items():
+        if chance := sum(beliefs[part.name][state] for state in part.original.faults):
+            step = Step("repair", name)
+            cost, paid = job.take(step, job.paid)
+            checks = sum(job.take(Step("test", each), paid)[0] for each in job.checks(name))
+            course = Course.of(step, cost, [Branch("", 1.0, Course(checks))])
+            burdens[course] = course.expected_cost / chance
+    courses = sorted(burdens, key=lambda course: rounded(burdens[course]))
+    hopeless = min(-expm1(log_chance), nextafter(1, 0))
+    return Plan(job, courses or [UNLIKELY], hopeless, exact=False, long_shot=bool(courses))
 
 
 def _is_searchable(job: Job) -> bool:
@@ -111,8 +167,8 @@ class _Search:
             return [test(due[0])]
         if not self._failing(made, seen, len(made)):
             return [WORKS]
-        if self._hopeless(made, seen) >= HOPELESS:
-            return [GIVEN_UP]
+        if (hopeless := self._hopeless(made, seen)) >= HOPELESS:
+            return [UNLIKELY if hopeless < 1 else GIVEN_UP]
         courses = [repair(name) for name in job.repairs if name not in made]
         courses += (test(name) for name in job.tests if joint.shape[axes[name, len(made)]] > 1)
         return sorted(courses, key=lambda course: round(course.expected_cost, 9))
@@ -143,7 +199,7 @@ class _Search:
         """Of every test and complaint at every stage, with the axis of each."""
         case, job = self.case, self.job
         start = len(case.stages.turns) if case.stages else 0
-        later = case.entered([*case.entries, *(Entry("repair", job.mended(n)) for n in order)])
+        later = _repaired(case, job, order)
         copies = {
             (name, stage): later.stages.at(name, start + stage).name if later.stages else name
             for name in (*job.tests, *job.complaints)

@@ -15,12 +15,13 @@ from abduce.support.errors import AbduceError
 from abduce.support.result import Result
 
 HOPELESS = 0.99
-"""A plan gives up once it is this likely that no repair can help."""
+"""A plan looks no further once it is this likely that no repair can help. What is left are long
+shots, which it offers one at a time."""
 SHOWN_STEPS = 3
 """How deep the tree goes in JSON."""
 
 Kind = Literal["test", "repair"]
-Ending = Literal["works", "hopeless"]
+Ending = Literal["works", "hopeless", "unlikely"]
 
 
 class Step(NamedTuple):
@@ -68,6 +69,7 @@ class Course(NamedTuple):
 
 
 WORKS, GIVEN_UP = Course(0.0, ending="works"), Course(0.0, ending="hopeless")
+UNLIKELY = Course(0.0, ending="unlikely")
 
 
 class Job:
@@ -178,8 +180,11 @@ class Plan(Result):
     hopeless: float
     """The chance that the complaint would outlast every repair that is left."""
     exact: bool
-    """Whether every course was searched. If not, the figures come from simulated cases."""
+    """Whether every course was searched."""
     samples: int = 0
+    """The simulated cases from which the figures come, if they do."""
+    long_shot: bool = False
+    """Whether each course is one try, at a repair that is unlikely to help."""
 
     @property
     def best(self) -> Course:
@@ -218,7 +223,8 @@ class Plan(Result):
             "setups": [each.name for each in self.setups],
             "hopeless": self.hopeless,
             "exact": self.exact,
-            **({} if self.exact else {"samples": self.samples}),
+            **({"samples": self.samples} if self.samples else {}),
+            **({"long_shot": True} if self.long_shot else {}),
             "alternatives": [
                 {**each.step.to_json(), "cost": each.cost, "expected_cost": each.expected_cost}
                 for each in self.alternatives

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from abduce.diagnosis.futures import Futures
-from abduce.diagnosis.plan import GIVEN_UP, HOPELESS, WORKS, Branch, Course, Job, Plan, Step
+from abduce.diagnosis.plan import HOPELESS, UNLIKELY, WORKS, Branch, Course, Job, Plan, Step
 from abduce.inference.exact.engine import ExactEngine
 from abduce.model.arrays import Floats, Ints, ratio
 from abduce.model.variable import Setup
@@ -126,7 +126,7 @@ class _Rollout:
     def _by_rule(self, rows: Ints, paid: Paid, depth: int) -> Course:
         futures, now = self.futures, self._weigh(rows, paid)
         if now.hopeless >= HOPELESS:
-            return GIVEN_UP
+            return UNLIKELY
         is_last = depth > _DEEPEST or self._work_left < 0
         if len(rows) < self.fewest or is_last:
             return Course(now.cost - now.savings.max(initial=0))

@@ -66,6 +66,7 @@ class Instruction(Result):
             "setups": [each.name for each in self.plan.setups],
             "expected_cost": self.plan.expected_cost,
             "exact": self.plan.exact,
+            **({"long_shot": True, "hopeless": self.plan.hopeless} if self.plan.long_shot else {}),
         }
 
 
@@ -99,7 +100,7 @@ class Bill(Result):
 
     @property
     def ending(self) -> Ending | Literal["stopped"]:
-        return self.plan.ending or "stopped"
+        return self.plan.ending or ("unlikely" if self.plan.long_shot else "stopped")
 
     @property
     def cost(self) -> float:

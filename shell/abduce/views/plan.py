@@ -13,7 +13,13 @@ from abduce.views.text import CAUTION, NAME, QUIET, Line, Part, Wrapped, prose, 
 
 _LEVELS, _BRANCHES, _RUNNERS_UP = 2, 6, 4
 _NOTEWORTHY = 0.0005
-ENDINGS = {"works": "it works", "hopeless": "stop: no repair can help", None: "plan again"}
+BEST_HOPE = "Of the repairs that could still work, it has the best chance for its cost."
+ENDINGS = {
+    "works": "it works",
+    "hopeless": "stop: no repair can help",
+    "unlikely": "no repair is likely to help",
+    None: "plan again",
+}
 
 
 @view.register
@@ -24,9 +30,14 @@ def plan(result: Plan, width: int) -> Iterator[Line]:
         return
     variable = result.variables[best.step.variable]
     gloss = part_of(variable) if best.step.kind == "repair" else variable.ask or variable.label
-    told = f"Next, {_named(result, best.step)}"
+    if result.long_shot:
+        yield prose((ended(result), CAUTION))
+    told = f"{'If you go on' if result.long_shot else 'Next'}, {_named(result, best.step)}"
     yield Wrapped([(told, NAME), f", for {best.cost:g}.", f" {gloss}" if gloss else ""])
     yield from _setups(result, 2)
+    if result.long_shot:
+        yield quiet(BEST_HOPE)
+        return
     rows = list(_tree(result, best, 0))
     yield from table(rows, "<>w>", width, 2, ["", "Chance", "Then", "Cost to go"])
     yield []
@@ -85,9 +96,9 @@ def cost_to_go(result: Plan, course: Course) -> str:
 
 
 def _chance(result: Plan) -> str:
-    if not result.exact and result.hopeless >= HOPELESS:
+    if result.samples and result.hopeless >= HOPELESS:
         return f"estimated at {HOPELESS:.0%} or more"
-    return f"{'' if result.exact else 'estimated at '}{percent(result.hopeless)}"
+    return f"{'estimated at ' if result.samples else ''}{percent(result.hopeless)}"
 
 
 def _setups(result: Plan, indent: int) -> Iterator[Line]:
@@ -99,7 +110,7 @@ def _setups(result: Plan, indent: int) -> Iterator[Line]:
 def ended(result: Plan) -> str:
     if result.ending == "works":
         return "It works."
-    if not result.job.repairs:
+    if result.ending == "hopeless":
         return "It still fails, and no repair is left that could help."
     return (
         "No repair is likely to help: the chance that it would still fail after all of them is"
@@ -109,6 +120,8 @@ def ended(result: Plan) -> str:
 
 @view.register
 def instruction(result: Instruction, width: int) -> Iterator[Line]:
+    if result.plan.long_shot:
+        yield prose((f"{ended(result.plan)} Type stop, or try a long shot:", CAUTION))
     number = f"{result.number}. "
     replies = "then type done" if result.kind == "repair" else choices(result.variable)
     hint = f" ({replies}; cost {result.cost:g})"

@@ -158,7 +158,9 @@ def _instruction(case: Case, step: Instruction) -> Json:
         "It begins the cheapest plan found.",
         f"Expected cost from here: {plan.cost_to_go(found, best)}.",
     ]
-    if not found.exact:
+    if found.long_shot:
+        lines = [plan.BEST_HOPE]
+    if found.samples:
         lines.append(f"The figures are estimates, from {found.samples:,} simulated cases.")
 
     def then(course: PlanCourse) -> str:
@@ -171,6 +173,7 @@ def _instruction(case: Case, step: Instruction) -> Json:
     outcomes = [
         {"if": outcome, "chance": percent(chance), "then": then(course)}
         for outcome, chance, course in list(plan.outcomes(found, best, "", 1.0))[:MOST_OUTCOMES]
+        if not found.long_shot
     ]
     shared = {
         "cost": f"{step.cost:g}",
@@ -180,6 +183,7 @@ def _instruction(case: Case, step: Instruction) -> Json:
     if step.kind == "repair":
         faults = words.either([dict(variable.phrases).get(each, "") for each in variable.faults])
         note = f"In case {faults}." if faults else variable.label
+        note = f"{plan.ended(found)} This is a long shot." if found.long_shot else note
         text = f"Repair {variable.name}"
         return {"kind": "repair", "variable": variable.name, "text": text, "note": note, **shared}
     asked = _asking(case, variable, **shared)
