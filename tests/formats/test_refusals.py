@@ -83,7 +83,7 @@ TRANSPOSED = "0.1 0.2 0.3 0.4 0.55 1 0.9 0.8 0.7 0.6 0.45 0"
         ("dne", "0.75); };", "0.75);", 6, "starts inside the block of line 5"),
         ("dne", "bnet small", "bnet small (Base)", 2, "defined by inheritance"),
         ("dne", "bnet small", "bnet first { }; bnet small", 2, "a second network"),
-        ("dne", "bnet small", "net small", 2, "expected `bnet NAME {`"),
+        ("dne", "bnet small", "net other { }; bnet small", 2, "expected `bnet NAME {`"),
         ("dne", "node B {", "node B { numstates = 2;", 6, "disagree"),
         ("dne", "node B {", "node B { numcases = (1, 2);", 6, "2 counts of cases for 1 row"),
         ("dne", "parents = ();", "parents = ()", 5, "semicolon"),
