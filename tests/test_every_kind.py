@@ -20,7 +20,7 @@ from abduce.cli import SUBCOMMANDS, main
 from abduce.inference import methods
 from abduce.shell import COMMANDS, Session, filing, transcripts
 from abduce.support.files import FORMATS
-from abduce.views.json import json_line
+from abduce.support.result import json_line
 from tests.kinds import LINKS, Kind
 
 FILES = """

@@ -16,7 +16,9 @@ from abduce.consult import case as cases
 from abduce.consult.record import Record
 from abduce.inference.temporal import steps
 from abduce.model.findings import observed
-from abduce.views import json, layout, text
+from abduce.shell import journal
+from abduce.support import result
+from abduce.views import layout, text
 from tests.benchmarks.tables import heading, number, row
 
 
@@ -91,7 +93,7 @@ def all_distinct(columns, count):
 
 
 def converting(data):
-    return dumps(json._plain(data))
+    return dumps(result._plain(data))
 
 
 def special_paths(folder):
@@ -107,9 +109,12 @@ def special_paths(folder):
         seen.retract(first.name), seen.beliefs(), seen.undo(), seen.beliefs()
 
     def as_json():
-        json.json_line(data)
+        result.json_line(data)
 
-    reloading, keeping = partial(long.case.carried_to, bearing), partial(cases.commands, long.case)
+    reloading, keeping = (
+        partial(long.case.carried_to, bearing),
+        partial(journal.commands, long.case),
+    )
     uncached = text._length.__wrapped__
     observing = "35 times `observe`, hepar2", one_by_one(hepar2)
     forgotten = property(lambda self: None, lambda self, case: None)
@@ -121,7 +126,7 @@ def special_paths(folder):
         "Keeping a log's columns": ("`reload`", reloading, cases, "_is_alike", lambda *_: False),
         "Spelling like rows once": ("`save`", keeping, steps, "distinct_rows", all_distinct),
         "Remembered widths": ("`beliefs`", overview.__str__, text, "_length", uncached),
-        "Trying plain JSON first": ("`beliefs`", as_json, json, "json_line", converting),
+        "Trying plain JSON first": ("`beliefs`", as_json, result, "json_line", converting),
     }
     heading("CPU ms with each special path, and without", "Path", "Job", "With", "Without")
     for path, (title, job, owner, name, off) in paths.items():

@@ -6,9 +6,9 @@ import numpy as np
 import pytest
 
 from abduce import Consultation
-from abduce.consult.case import commands
 from abduce.model.distributions import Table
 from abduce.shell import COMMANDS, Session
+from abduce.shell.journal import commands
 from abduce.support.errors import AbduceError
 from tests.examples import check_examples
 

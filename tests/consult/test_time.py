@@ -7,12 +7,12 @@ import numpy as np
 import pytest
 
 import abduce
-from abduce.consult.case import commands
 from abduce.inference.temporal import filter as filters
 from abduce.io.cases.reader import read_cases
 from abduce.io.language.reader import read
 from abduce.model.dynamic import unrolled
 from abduce.shell import COMMANDS, Session
+from abduce.shell.journal import commands
 from abduce.shell.transcripts import output_of
 from abduce.support.errors import AbduceError, ImpossibleEvidence
 from tests.examples import check_examples

@@ -11,7 +11,7 @@ from abduce.diagnosis.importance import importance
 from abduce.inference.exact.engine import ExactEngine
 from abduce.model.network import Network
 from abduce.support.errors import AbduceError
-from abduce.views.json import json_line
+from abduce.support.result import json_line
 from tests import oracle
 
 

@@ -9,7 +9,7 @@ from abduce.consult.consultation import Consultation
 from abduce.diagnosis.interview import Interview
 from abduce.storage import loads
 from abduce.support.errors import AbduceError
-from abduce.views.json import json_line
+from abduce.support.result import json_line
 from abduce.views.text import plain_text
 
 FAULT = '"F[bold]\x1b[2J 故障"'

@@ -7,10 +7,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import abduce
-from abduce.consult.case import typed as typed_finding
 from abduce.io.language import notation
 from abduce.shell import COMMANDS, syntax, transcripts
-from abduce.views.json import json_line
+from abduce.shell.journal import typed as typed_finding
+from abduce.support.result import json_line
 from abduce.views.text import plain_text
 from tests import oracle
 from tests.shell.talk import Talk

@@ -7,7 +7,7 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from abduce.cli import main
-from abduce.shell import COMMANDS, Session, session, transcripts
+from abduce.shell import COMMANDS, Session, journal, session, transcripts
 from tests.shell.talk import Talk
 
 SCRIPT = "# A note.\n> load wet_grass\n\n> Grass = wet\n> P(Rain)\n"
@@ -176,7 +176,7 @@ def test_writing_what_was_read_changes_no_command(lines):
 
 
 def test_old_lines_lose_their_output_and_nothing_else(car, monkeypatch):
-    monkeypatch.setattr(session, "WITH_OUTPUT", 2)
+    monkeypatch.setattr(journal, "WITH_OUTPUT", 2)
     car.do("# why", "expect TankEmpty ~ 0.03", "observe NoStart", *["evidence"] * 5, "undo")
     assert car.do("save long")["commands"] == 9
     assert "# why\n> expect TankEmpty ~ 0.03\n" in Path("long.consult").read_text("utf-8")

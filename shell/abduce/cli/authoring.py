@@ -119,10 +119,8 @@ def _format(name: str, arguments: Namespace) -> bool:
     if name == "-" and not is_trial:
         sys.stdout.buffer.write(encoding.encode(formatted, name))
     elif formatted != text and arguments.diff:
-        for line in unified_diff(
-            text.splitlines(), formatted.splitlines(), name, name, lineterm=""
-        ):
-            print(printable(line))
+        old, new = text.splitlines(), formatted.splitlines()
+        print(*map(printable, unified_diff(old, new, name, name, lineterm="")), sep="\n")
     elif formatted != text:
         if not is_trial:
             files.write_text(name, formatted, replace=True, encoding=encoding)

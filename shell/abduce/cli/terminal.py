@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any, TextIO
 
 from abduce.support import files, limits, progress
 from abduce.support.errors import AbduceError, Diagnostic, TooLarge
-from abduce.support.result import Result
+from abduce.support.result import Result, json_line
 
 if TYPE_CHECKING:
     from rich.console import Console
@@ -87,8 +87,6 @@ def show_result(command: str, result: Result, as_json: bool) -> None:
 
 
 def show_json(data: dict[str, Any]) -> None:
-    from abduce.views.json import json_line
-
     print(json_line(data), flush=True)
 
 

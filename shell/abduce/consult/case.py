@@ -1,13 +1,11 @@
 """A case at one moment. Results keep one, so that they can work out the rest when shown."""
 
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
-from itertools import groupby
+from contextlib import suppress
 from typing import TYPE_CHECKING, NamedTuple
 
-from abduce.consult.settings import setting, that_fit
 from abduce.inference.beliefs import Beliefs
 from abduce.inference.exact.engine import ExactEngine
-from abduce.io.language import notation, numbers
 from abduce.model.findings import (
     Finding,
     Findings,
@@ -19,6 +17,7 @@ from abduce.model.findings import (
 )
 from abduce.model.network import Network
 from abduce.model.stages import Stages, Turn
+from abduce.model.variable import Variable
 from abduce.support import words
 from abduce.support.budget import Budget
 from abduce.support.errors import AbduceError, ImpossibleEvidence, TooLarge
@@ -197,7 +196,7 @@ class Case(NamedTuple):
 
     def carried_to(self, network: Network) -> tuple["Case", list[Finding]]:
         """The same entries on another network, and those that make no sense there."""
-        fitting = that_fit(network, self.base.assigned)
+        fitting = _that_fit(network, self.base.assigned)
         lost = [setting(*each) for each in self.base.assigned.items() if each[0] not in fitting]
         case = Case.empty(network, self.exact.budget).entered(kept := _settings(fitting))
         if self.past and self.now and not case.past:
@@ -321,6 +320,11 @@ def values(findings: Findings) -> dict[str, str | float]:
     return {name: value_of(each) for name, each in findings.items()}
 
 
+def setting(name: str, value: float) -> Finding:
+    """A parameter's value is entered as a reading of a number with its name."""
+    return Finding(Variable(name, ()), "reading", reading=value)
+
+
 def _settings(assigned: Mapping[str, float]) -> list[Entry]:
     return [Entry("set", setting(*each)) for each in assigned.items()]
 
@@ -344,58 +348,10 @@ def as_entered(finding: Finding) -> str | float:
     return value_of(finding) if finding.reading is None else finding.reading
 
 
-def typed(entered: Finding) -> str:
-    """As `observe` takes it, with every digit."""
-    subject = notation.name(entered.name)
-    if entered.kind == "likelihood":
-        chances = weights_of(entered).items()
-        pairs = ", ".join(
-            f"{notation.name(state)} = {numbers.spell(each)}" for state, each in chances
-        )
-        return f"{subject} likelihood {pairs}"
-    if entered.kind == "ruled-out":
-        return ", ".join(f"{subject} != {notation.name(state)}" for state in excluded(entered))
-    value = as_entered(entered)
-    return f"{subject} = {notation.name(value) if isinstance(value, str) else numbers.spell(value)}"
-
-
 def entries_in(span: "Span", network: Network, at: int = 0) -> Sequence[Entry]:
     """Those of one of a span's steps."""
     return span.entries or [
         Entry("observe", e) for e in span.stretch.findings(network, at).values()
-    ]
-
-
-def commands(case: Case) -> list[str]:
-    """Those that would enter this case afresh."""
-    lines, waited = _commands(_settings(case.base.assigned)), 0
-    for span in case.past.spans if case.past else ():
-        for own, length in _steps_in(span, case.base):
-            if own and waited:
-                lines.append(f"step {waited}".removesuffix(" 1"))
-            lines += own
-            waited = length + waited * (not own)
-    lines += [f"step {waited}".removesuffix(" 1")] * bool(waited)
-    return lines + _commands(case.story)
-
-
-def _steps_in(span: "Span", network: Network) -> Iterable[tuple[list[str], int]]:
-    """The commands of each step, and how far it is to the next. Like rows are spelt once."""
-    from abduce.inference.temporal.steps import distinct_rows
-
-    stretch = span.stretch
-    if span.entries or not stretch.columns:
-        return [(_commands(span.entries), stretch.length)]
-    examples, which = distinct_rows(stretch.columns.values(), stretch.length)
-    spelt = [(_commands(entries_in(span, network, at)), 1) for at in examples]
-    return map(spelt.__getitem__, which.tolist())
-
-
-def _commands(listed: Iterable[Entry]) -> list[str]:
-    return [
-        f"{command} {', '.join(typed(each.finding) for each in line)}"
-        for command, entries in groupby(listed, lambda entry: entry.command)
-        for line in ([[each] for each in entries] if command in _CHECKS else [list(entries)])
     ]
 
 
@@ -423,7 +379,19 @@ def require_test(network: Network, name: str) -> None:
 
 
 _CHECKS = {"repair": require_fault, "again": require_test}
-"""The commands that take one variable at a time, and what each asks of it."""
+"""What these commands ask of their variable."""
+
+
+def _that_fit(network: Network, values: Mapping[str, float]) -> dict[str, float]:
+    """All that the network still has if they hold together, or else each that can be added."""
+    values = {name: value for name, value in values.items() if name in network.parameters}
+    kept: dict[str, float] = {}
+    for more in [values, *({name: value} for name, value in values.items())]:
+        if kept != values:
+            with suppress(AbduceError):
+                network.revised(kept | more)
+                kept |= more
+    return kept
 
 
 def _fitting(entries: Iterable[Entry], network: Network, lost: list[Finding]) -> list[Entry]:

@@ -1,14 +1,24 @@
 """Keeping the case: findings and interventions go in all or none, and can be taken back."""
 
+import math
 from collections import deque
 from collections.abc import Callable, Iterable, Mapping
+from contextlib import suppress
 from copy import copy
+from numbers import Real
 from types import MappingProxyType
 from typing import Any
 
-from abduce.consult.case import Case, Entry, as_entered, require_fault, require_test, values
+from abduce.consult.case import (
+    Case,
+    Entry,
+    as_entered,
+    require_fault,
+    require_test,
+    setting,
+    values,
+)
 from abduce.consult.changes import Change, Evidence
-from abduce.consult.settings import checked, parameter_meant
 from abduce.inference.exact.engine import ExactEngine
 from abduce.model.findings import Finding, Findings, likelihood, observed, ruled_out
 from abduce.model.network import Network
@@ -136,17 +146,16 @@ class Record:
         case = self.case
         settings = one_each(self._observations({name: state} if isinstance(name, str) else name))
         findings = {name: each for name, each in case.findings.items() if name not in settings}
-        for setting in settings:
-            if setting in case.repairs:
-                message = f"{setting} was repaired, and cannot be set as well"
-                raise AbduceError("already-set", message, f"write `repair {setting} = STATE`")
-            if seen := self._seen_below(setting, settings):
+        for name in settings:
+            if name in case.repairs:
+                message = f"{name} was repaired, and cannot be set as well"
+                raise AbduceError("already-set", message, f"write `repair {name} = STATE`")
+            if seen := self._seen_below(name, settings):
                 raise AbduceError(
                     "findings-downstream",
-                    f"{setting} cannot be set while its effects have findings:"
-                    f" {words.listing(seen)}",
-                    f"those were seen before; `repair {setting}` changes it from now on, and"
-                    f" `P(Y | do({setting} = STATE))` asks what would have happened",
+                    f"{name} cannot be set while its effects have findings: {words.listing(seen)}",
+                    f"those were seen before; `repair {name}` changes it from now on, and"
+                    f" `P(Y | do({name} = STATE))` asks what would have happened",
                 )
         return self._become(case.setting({**case.interventions, **settings}, findings))
 
@@ -182,7 +191,7 @@ class Record:
         Refuses, and changes nothing, if some probability or cost would leave its range.
         """
         case, wanted = self.case, {name: value} if isinstance(name, str) else name
-        settings = one_each(checked(case.base, *each) for each in wanted.items())
+        settings = one_each(checked_setting(case.base, *each) for each in wanted.items())
         new = (Entry("set", each) for each in settings.values())
         return self._become(case.entered([*case.entries, *new]))
 
@@ -287,7 +296,7 @@ class Record:
         found: dict[str, None] = {}
         for each in typed:
             for name in [each] if isinstance(each, str) else each:
-                parameter = entered and base.parameters and parameter_meant(base, name)
+                parameter = entered and base.parameters and _parameter_meant(base, name)
                 found[parameter or base.variable(name).name] = None
         return list(found)
 
@@ -330,3 +339,26 @@ def implied_state(variable: Variable, negated: bool = False) -> str:
         f"{variable.name} needs a {'value' if variable.is_real else 'state'}",
         f"write `{variable.name} = {example}`{others}",
     )
+
+
+def checked_setting(network: Network, typed: str, value: object) -> Finding:
+    """A parameter's new value, under its declared name."""
+    name = words.match(typed, network.parameters)
+    if name is None:
+        remedy = words.suggest(typed, network.parameters)
+        if words.match(typed, network.variables):
+            remedy = f"{typed} is a variable: `observe` enters a finding, and `do` intervenes"
+        elif not network.parameters:
+            remedy = "the knowledge base has none; declare one with `parameter wear = 2e-5`"
+        raise AbduceError("unknown-parameter", f"there is no parameter {typed}", remedy)
+    with suppress(OverflowError):
+        if isinstance(value, Real) and not isinstance(value, bool) and math.isfinite(value):
+            return setting(name, float(value) + 0.0)
+    raise AbduceError("not-a-number", f"{name} can only be set to a finite number")
+
+
+def _parameter_meant(network: Network, typed: str) -> str | None:
+    """Where a variable could be meant as well, it is, unless just that parameter was set."""
+    if typed not in network.assigned and words.match(typed, network.variables):
+        return None
+    return words.match(typed, network.parameters)

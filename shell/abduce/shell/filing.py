@@ -12,7 +12,8 @@ from abduce.consult.notices import Exchange, Exchanges, Notice
 from abduce.io.language.terminals import unquote
 from abduce.model.network import Network
 from abduce.shell import syntax, transcripts
-from abduce.shell.session import ANY, FILES, NEEDS_TIME, Command, Session, opening
+from abduce.shell.journal import opening
+from abduce.shell.session import ANY, FILES, NEEDS_TIME, Command, Session
 from abduce.shell.syntax import Arguments
 from abduce.shell.transcripts import ENDING
 from abduce.support import files, words

@@ -5,8 +5,7 @@ from collections.abc import Callable
 from abduce.consult.case import as_entered
 from abduce.consult.changes import Change
 from abduce.consult.consultation import Consultation
-from abduce.consult.record import Record, Value, one_each
-from abduce.consult.settings import checked
+from abduce.consult.record import Record, Value, checked_setting, one_each
 from abduce.model.findings import Finding
 from abduce.shell import syntax
 from abduce.shell.session import ANY, ASK, CASE, NEEDS_TIME, Command, Handler, Session
@@ -131,7 +130,7 @@ def set_parameters(case: Consultation, typed: Arguments) -> Result:
             raise AbduceError("syntax", "`set` takes a number", f"write `set {term.name} = NUMBER`")
         if term.name in values:
             raise AbduceError("syntax", f"{term.name} is set twice", "give it one value")
-        checked(case.case.base, term.name, 0)
+        checked_setting(case.case.base, term.name, 0)
         values[term.name] = syntax.number(term.value)
     return case.set(values) if values else case.parameters()
 

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import re
-from collections import deque
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
@@ -11,7 +10,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
 from abduce import storage
-from abduce.consult.case import Case, commands
+from abduce.consult.case import Case
 from abduce.consult.changes import Change
 from abduce.consult.consultation import Consultation
 from abduce.consult.notices import Exchange, Notice, Several
@@ -19,6 +18,7 @@ from abduce.io.language import notation
 from abduce.io.language.terminals import quote_text, unquote
 from abduce.model.network import Network
 from abduce.shell import syntax
+from abduce.shell.journal import Journal
 from abduce.shell.syntax import Arguments
 from abduce.support import words
 from abduce.support.budget import DEFAULT, Budget
@@ -55,8 +55,6 @@ NEEDS_TIME = " It needs a network with `previous` in it."
 LONGEST_LINE = 1_000_000
 LONGEST_JOURNAL = 1_000_000
 """Lines kept for `save`. Past that, it starts again from the case, and memory stays bounded."""
-WITH_OUTPUT = 2000
-"""The latest lines keep their results. Older ones are saved as bare commands, to spare memory."""
 
 _ALIASES = {"exit": "quit", "?": "help"}
 _ELSEWHERE = {
@@ -81,7 +79,7 @@ class Command:
     group: str
     summary: str
     form: str = "names"
-    """The tag of the rule in grammar/commands.tx that reads its arguments."""
+    """The rule in grammar/commands.tx that reads its arguments, in lower case."""
     takes: tuple[int, int] = (0, 0)
     """The fewest and the most terms, names and paths."""
     examples: tuple[str, ...] = ()
@@ -149,50 +147,6 @@ def unknown(typed: str, commands: Iterable[str]) -> AbduceError:
     remedy = f"did you mean {close}?" if close else "`help` lists the commands"
     remedy = _ELSEWHERE.get(typed.lower(), remedy)
     return AbduceError("unknown-command", f"there is no command {typed[:40]}", remedy)
-
-
-class Journal:
-    """What `save` writes: the lines that succeeded, with results whose text can wait till then."""
-
-    def __init__(self, consultation: Consultation | None = None, left_out: int = 0) -> None:
-        self.exchanges: deque[Exchange] = deque()
-        self.bare = opening(consultation) if consultation else []
-        """The lines that lead from a fresh `load` to the first of the exchanges."""
-        self.commands = 0
-        """How many were noted."""
-        self.left_out = left_out
-        """How many came before the journal's start, on the same case."""
-        self._cases = {id(consultation.case): consultation.case} if consultation else {}
-        self.case = consultation.case if consultation else None
-        """Where the lines so far lead."""
-        self.saved: Case | None = None
-        """The case as it was last saved."""
-
-    def note(self, exchange: Exchange) -> None:
-        self.exchanges.append(exchange)
-        self.commands += bool(exchange.command)
-        if len(self.exchanges) > WITH_OUTPUT:
-            self.bare.append(self.exchanges.popleft().line)
-
-    def remark(self, comment: str) -> None:
-        if comment:
-            self.note(Exchange(comment, "", Notice("")))
-
-    def follow(self, case: Case, by_undo: bool) -> None:
-        """Notes where the latest line led, unless a replay of it could not get there."""
-        if not by_undo or id(case) in self._cases:
-            self._cases.pop(id(case), None)
-            self.case = self._cases[id(case)] = case
-            if len(self._cases) > WITH_OUTPUT:
-                del self._cases[next(iter(self._cases))]
-
-
-def opening(consultation: Consultation) -> list[str]:
-    """The commands that would set a freshly loaded network up like this consultation."""
-    method = consultation.method
-    settings = {"samples": method.samples, "seed": method.seed}
-    engine = method.name + "".join(f" {key} {value}" for key, value in settings.items() if value)
-    return ([] if engine == "auto" else [f"engine {engine}"]) + commands(consultation.case)
 
 
 class Session:

@@ -1,5 +1,7 @@
 """What all results share: they are data that can show themselves."""
 
+import math
+from collections.abc import Mapping
 from importlib import import_module
 from typing import Any
 
@@ -28,6 +30,26 @@ class Result:
 
     def _repr_html_(self) -> str:
         return str(_views(".text").html_text(self))
+
+
+def json_line(data: Mapping[str, Any]) -> str:
+    """Strict JSON: infinity becomes the string `inf`, and an undefined number null."""
+    import json
+
+    try:
+        return json.dumps(data, allow_nan=False)
+    except (TypeError, ValueError):
+        return json.dumps(_plain(data), allow_nan=False)
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, float):
+        return value if math.isfinite(value) else None if math.isnan(value) else str(value)
+    if isinstance(value, Mapping):
+        return {key: _plain(each) for key, each in value.items()}
+    if isinstance(value, list | tuple):
+        return [_plain(each) for each in value]
+    return _plain(value.tolist()) if hasattr(value, "tolist") else value
 
 
 def _views(module: str = "") -> Any:

@@ -9,13 +9,14 @@ from collections import Counter
 from collections.abc import Iterator
 from typing import Any
 
-from abduce.consult.case import Case, Entry, entries_in, typed
+from abduce.consult.case import Case, Entry, entries_in
 from abduce.consult.changes import Change
 from abduce.diagnosis.plan import Step
 from abduce.io.language import notation
 from abduce.model.findings import Finding, in_state, observed
 from abduce.model.variable import Variable
 from abduce.shell import Session, filing, syntax
+from abduce.shell.journal import typed
 from abduce.support.errors import AbduceError
 from abduce.web.cases import ServedCase
 

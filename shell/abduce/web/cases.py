@@ -138,13 +138,16 @@ class ServedCase:
         self.session = Session(COMMANDS, knowledge.budget, files=False)
         self.network = knowledge.current()
         self.session.open(self.network, knowledge.path)
-        self.lines: list[str] = []
         self.cautions: list[str] = []
         """What the case lost when the knowledge base changed."""
         self.held_bytes = 0.0
-        self._journal = self.session.journal
         self._written: list[str] | None = None
         """The lines in its file, if they are known."""
+
+    @property
+    def lines(self) -> list[str]:
+        """Questions are not kept, as they need not be asked again after a restart."""
+        return self.session.journal.essentials
 
     def execute(self, line: str) -> Exchange:
         if len(self.lines) >= MOST_LINES or sum(map(len, self.lines)) > LARGEST_CASE:
@@ -164,7 +167,6 @@ class ServedCase:
                 continue
             if exchange.command == "load" and self.lines:
                 self.session.open(self.network, self.knowledge.path)
-                self._catch_up()
             is_harmless = refusal.code == "no-files" and exchange.command in _HARMLESS
             if not is_harmless and exchange.command != "expect":
                 yield step.number, exchange
@@ -203,34 +205,13 @@ class ServedCase:
         self._written = [*self.lines]
 
     def _run(self, line: str) -> Exchange:
-        """Questions are not kept, as they need not be asked again after a restart."""
         if re.search(r"[\r\n\0\ud800-\udfff]", line := line.strip()):
             return Exchange(line, "", AbduceError("syntax", "give one line of text at a time"))
         if len(line) > LONGEST_LINE:
             refusal = TooLarge(f"a line is limited to {LONGEST_LINE:,} characters")
             return Exchange(line, "", refusal)
-        session = self.session
-        self.knowledge.lend_plans(session.consultation.exact)
-        case, dialogue = session.consultation.case, session.dialogue
-        try:
-            exchange = session.execute(line)
-        finally:
-            is_noted = self._catch_up()
-        if not (is_noted or isinstance(exchange.outcome, AbduceError)) and (
-            session.consultation.case is not case
-            or session.dialogue is not dialogue
-            or exchange.command in ("consult", "engine")
-            or syntax.without_comment(exchange.line) != exchange.line
-        ):
-            self.lines.append(exchange.line)
-        return exchange
-
-    def _catch_up(self) -> bool:
-        """Whether the session has started its journal afresh. The lines then follow that."""
-        if (journal := self.session.journal) is self._journal:
-            return False
-        self._journal, self.lines = journal, [*journal.bare, *(e.line for e in journal.exchanges)]
-        return True
+        self.knowledge.lend_plans(self.session.consultation.exact)
+        return self.session.execute(line)
 
 
 def _as_file(lines: Iterable[str]) -> str:

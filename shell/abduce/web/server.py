@@ -26,7 +26,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from abduce.consult.report import gathered
 from abduce.shell import filing, transcripts
 from abduce.support.errors import AbduceError
-from abduce.views.json import json_line
+from abduce.support.result import json_line
 from abduce.web import answers, guide, network
 from abduce.web.answers import Json
 from abduce.web.cases import MOST_OPEN, Cases, ServedCase
