@@ -82,12 +82,17 @@ def meant_state(scope: Scope, declared: Declared, tokens: tuple[Token, ...]) -> 
     return position
 
 
-def effect_state(scope: Scope, statement: Statement, child: Declared, remedy: str) -> int | None:
+def effect_state(scope: Scope, statement: Statement, child: Declared) -> int | None:
     """The state that a statement's head names, of a variable that must have two."""
     if len(child.positions) == 2:
         return meant_state(scope, child, (statement.name, *statement.states))
     name, count = statement.name, len(child.positions)
     message = f"a {statement.keyword} needs two states, but {name.text} has {count}"
+    levels = " < ".join(map(quote, child.variable.states[:8]))
+    remedy = {
+        "noisy-or": f"use noisy-max {quote(name.text)}: {levels}",
+        "rule": "use a noisy-max, whose lines may be conditions and may name a certain state",
+    }.get(statement.keyword, "use a table or a noisy-max")
     scope.source.error("gate-states", message, name, remedy)
     return None
 
@@ -168,8 +173,7 @@ def spell_labels(writer: Writer, conditions: Iterable[Condition]) -> list[str]:
 
 def _read(scope: Scope, statement: Statement, child: Declared) -> Rule | None:
     name, source = child.variable.name, scope.source
-    remedy = "use a noisy-max, whose lines may be conditions and may name a certain state"
-    state = effect_state(scope, statement, child, remedy)
+    state = effect_state(scope, statement, child)
     assert statement.condition
     condition = read_condition(scope, statement.condition, name)
     origin = scope.text(argument(scope.options(statement), "source"))

@@ -17,6 +17,7 @@ from abduce.support import words
 from abduce.support.errors import Diagnostic
 
 _BLANK = Variable("")
+_YES_NO = {state: at for at, state in enumerate(YES_NO)}
 _LONGEST_LINE = 100
 _A_LABEL = "# label"
 """The comment that vouches for a label that looks like a state."""
@@ -30,7 +31,7 @@ def declare_variable(scope: Scope, statement: Statement) -> None:
         remedy += ", or write `amend` here to add to it" * (earlier.variable.file != source.file)
         source.error("duplicate-variable", f"{name} is declared twice", statement.name, remedy)
         return
-    positions = {} if statement.states else {state: at for at, state in enumerate(YES_NO)}
+    positions = {} if statement.states else _YES_NO
     for state in statement.states:
         if state.text in positions:
             message = f"{name} has the state {state.text} twice"

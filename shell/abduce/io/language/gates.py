@@ -23,14 +23,13 @@ from abduce.io.language.rows import (
     changed_rows,
     edit_cases,
     edit_row,
-    plain_name,
     read_notes,
     read_plain_block,
     spell_pairs,
 )
 from abduce.io.language.scope import Declared, Notation, Scope, Writer
 from abduce.io.language.syntax import Edit, Line, Statement
-from abduce.io.language.terminals import quote
+from abduce.model.arrays import Floats
 from abduce.model.distributions import ConditionalGate, Gate, uses_by_row
 from abduce.model.distributions.conditions import Is, variables_in
 from abduce.model.distributions.gate import Noisy
@@ -48,11 +47,10 @@ def _read(scope: Scope, statement: Statement, child: Declared) -> Noisy | None:
     if is_or and levels and not statement.compound:
         with suppress(KeyError, ValueError):
             labels, pairs, fields = read_plain_block(scope, statement, _STRENGTH, has_leak=True)
-            acting = [scope.causes.get(each) or _plain_cause(each, scope) for each in labels[:-1]]
+            acting = list(map(scope.cause, labels[:-1]))
             if len(set(acting)) == len(acting):
-                return _gate(
-                    acting, pairs if levels[0] else pairs[:, ::-1], levels=levels, **fields
-                )
+                plain = pairs if levels[0] else pairs[:, ::-1].copy()
+                return _gate(acting, plain, fields | {"levels": levels})
     lines, conditions = read_lines(scope, statement)
     # A leak that is not written is placed at the head.
     unwritten = [Line({"start": statement.start})] * all(
@@ -76,20 +74,17 @@ def _read(scope: Scope, statement: Statement, child: Declared) -> Noisy | None:
     fields |= {"levels": levels, "uses": tuple(reader.uses)}
     causes = [(each.variable, each.state) for each in conditions if isinstance(each, Is)]
     if len(causes) == len(conditions):
-        return _gate(causes, rows, **fields)
+        return _gate(causes, np.array(rows), fields)
     parents = variables_in(conditions)
     return ConditionalGate(parents=parents, conditions=conditions, rows=np.array(rows), **fields)
 
 
-def _gate(causes: list[Cause], rows: object, **fields: Any) -> Gate:
-    parents = tuple(dict(causes))
-    return Gate(parents=parents, causes=tuple(causes), rows=np.array(rows), **fields)
+def _gate(causes: list[Cause], rows: Floats, fields: dict[str, Any]) -> Gate:
+    return Gate(parents=tuple(dict(causes)), causes=tuple(causes), rows=rows, **fields)
 
 
 def _or_levels(scope: Scope, statement: Statement, child: Declared) -> tuple[int, ...] | None:
-    name, states = quote(statement.name.text), map(quote, child.variable.states[:8])
-    remedy = "" if len(child.positions) == 2 else f"use noisy-max {name}: {' < '.join(states)}"
-    present = effect_state(scope, statement, child, remedy)
+    present = effect_state(scope, statement, child)
     return None if present is None else (1 - present, present)
 
 
@@ -113,14 +108,6 @@ def _check_compound(scope: Scope, lines: list[Line], rows: list[Row | None], pre
             message = f"this strength is below the leak, {lines[-1].values[0].value.text}"
             remedy = "a compound strength includes the leak: raise it, or remove `compound`"
             scope.source.error("below-leak", message, line.values[0].value, remedy)
-
-
-def _plain_cause(typed: str, scope: Scope) -> tuple[str, int]:
-    name, has_state, state = typed.strip(" ").partition(" = ")
-    parent = scope.variables[plain_name(name)]
-    meant = plain_name(state) if has_state else parent.variable.implied
-    position = parent.variable.states.index(meant)
-    return scope.causes.setdefault(typed, (parent.variable.name, position))
 
 
 def _head(writer: Writer, gate: Noisy) -> str:

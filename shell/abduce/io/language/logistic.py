@@ -22,7 +22,7 @@ from abduce.model.distributions.conditions import Is, variables_in
 
 def _read(scope: Scope, statement: Statement, child: Declared) -> Logistic | None:
     source, before = scope.source, scope.source.mistakes
-    state = effect_state(scope, statement, child, "use a table or a noisy-max")
+    state = effect_state(scope, statement, child)
     lines, conditions = read_lines(scope, statement)
     if all(line.condition for line in lines) and not statement.damaged:
         remedy = "add its probability when no line holds, such as `base: 2%`"

@@ -29,7 +29,6 @@ _PLACES = np.tile(10.0 ** np.arange(4, 10), 5)
 _NUDGES = np.repeat([0, -1, 1, -2, 2], 6)
 
 
-@lru_cache(maxsize=4096)
 def exact(typed: str) -> Decimal | None:
     """The value of `0.03`, `3e-2`, `3%` or `3/100`; None for `1/0` and what no float can hold."""
     top, _, bottom = typed.replace("%", "/100").partition("/")
@@ -40,6 +39,7 @@ def exact(typed: str) -> Decimal | None:
         return None
 
 
+@lru_cache(maxsize=4096)
 def number(typed: str) -> float:
     """The nearest float, or NaN where there is none."""
     value = exact(typed)

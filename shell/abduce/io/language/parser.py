@@ -169,15 +169,15 @@ class Parser:
     def _block(self, statement: Statement, brace: int) -> int:
         """Reads entries into the statement, and returns where the block ends."""
         text = self.text
-        end, closed = brace + 1, 0
+        end, closed = brace + 1, self._closed(brace)
         while not text.startswith("}", at := self._skip(end)):
             piece = self._piece(at)
-            if self._is_outside(piece) and at >= (closed := closed or self._closed(brace)):
+            if at >= closed and self._is_outside(piece):
                 message = f"this {{ of {statement.name.text} is never closed"
                 remedy = f"add }} at the end of line {self.source.line(end - 1)}"
                 self.source.error("missing-brace", message, Span(brace, brace + 1), remedy)
                 return end
-            if nested := _NESTED.match(text, piece.end):
+            if at >= closed and (nested := _NESTED.match(text, piece.end)):
                 place, remedy = Span(*nested.span(1)), "blocks do not nest: remove its braces"
                 self.source.error("stray-brace", "this { is inside a block", place, remedy)
                 statement.damaged, end = True, nested.end()
@@ -196,7 +196,6 @@ class Parser:
             report_mismatch(self.source, piece, "", *mismatch.args)
             return None
         statement.lines, statement.options = [statement.row] if statement.row else [], []
-        statement.keyword = KEYWORD_OF.get(statement.rule) or statement.rule.lower()
         if statement.start > words[0].start():
             name, statement.start = statement.name, words[0].start()
             statement.name = Timed(f"initial {name.text}", name.start, name.end)
@@ -326,8 +325,9 @@ def _sentence(text: str, piece: Span) -> tuple[_Words, str]:
 @lru_cache(maxsize=1024)
 def _head_builder(sentence: str, has_block: bool) -> _Builder:
     node, starts = _parsed("", sentence, _BETWEEN + "{}" if has_block else "")
-    head = _HEADS.setdefault((type(node).__name__, bool(getattr(node, "row", None))), sentence)
-    return _builder(node, starts, Statement, head=head)
+    rule = type(node).__name__
+    head = _HEADS.setdefault((rule, bool(getattr(node, "row", None))), sentence)
+    return _builder(node, starts, Statement, head=head, keyword=KEYWORD_OF.get(rule, rule.lower()))
 
 
 @lru_cache(maxsize=4096)
@@ -386,9 +386,9 @@ def _builder(node: Any, starts: list[int], kind: type[Node] = Node, **fixed: obj
         value = getattr(node, name)
         if isinstance(value, str | bool):
             fixed[name] = value
-        elif not value:
-            fixed[name] = getattr(kind, name, None if value is None else ())
-        else:
+        elif not value and not hasattr(kind, name):
+            fixed[name] = None if value is None else ()
+        elif value:
             # An attribute that may hold several words always holds a tuple.
             is_alone = getattr(kind, name, None) == () and not isinstance(value, list)
             parts.append((name, _builder([value] if is_alone else value, starts)))

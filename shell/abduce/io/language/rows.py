@@ -7,8 +7,7 @@ On anything else, and on any mistake, that raises ValueError or KeyError, and th
 import re
 from collections.abc import Sequence
 from decimal import Decimal
-from functools import lru_cache
-from itertools import compress, count
+from itertools import compress, count, repeat
 from math import fsum, isnan, nan
 from struct import pack
 from typing import Any
@@ -21,7 +20,7 @@ from abduce.io.language.grammar import terminal
 from abduce.io.language.numbers import exact, number, remainder, rescaled, with_complement
 from abduce.io.language.scope import Declared, Scope, Writer, argument
 from abduce.io.language.syntax import Edit, Line, Source, Span, Statement, Token
-from abduce.io.language.terminals import DOUBTFUL_BREAK, quote, unquote_text
+from abduce.io.language.terminals import DOUBTFUL_BREAK, plain_name, quote, unquote_text
 from abduce.model.arrays import Floats
 from abduce.model.distributions import (
     LARGEST_ROW_ERROR,
@@ -262,11 +261,10 @@ def read_plain_block(
     if "source" in text or "cases" in text:
         text, origin, default = _without_notes(text)
     is_inline = "\n" not in text and '"' not in text
-    lines = text.split(";" if is_inline else "\n")
-    filled = [line and not line.isspace() for line in lines]
-    entries = [line.rpartition(":") for line in compress(lines, filled)]
+    filled = list(map(str.lstrip, text.split(";" if is_inline else "\n")))
+    entries = list(map(str.rpartition, filter(None, filled), repeat(":")))
     row_lines = list(compress(count(source.line(block.start), int(not is_inline)), filled))
-    if has_leak and entries and entries[-1][0].strip(" ") != "leak":
+    if has_leak and entries and entries[-1][0].rstrip(" ") != "leak":
         entries.append(("leak", ":", "0"))
         row_lines.append(source.line(statement.start))
     labels, _, texts = zip(*entries, strict=True)
@@ -303,14 +301,6 @@ def _plain_row(text: str, child: Declared) -> tuple[bytes, float]:
             raise ValueError(text)
         row = rescaled(row) if error > ROUNDING_ROW_ERROR else row
     return pack(f"{len(row)}d", *row), _plain_cases(cases) if has_cases else nan
-
-
-@lru_cache(maxsize=4096)
-def plain_name(typed: str) -> str:
-    name = typed.strip('"')
-    if typed != quote(name):
-        raise ValueError(typed)
-    return name
 
 
 def _plain_cases(typed: str) -> float:

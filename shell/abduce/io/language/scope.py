@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Collection, Iterable, Sequence
 from decimal import Decimal
+from functools import cache, partial
 from math import isnan
 from operator import attrgetter
 from typing import Any, NamedTuple, TypeVar
@@ -9,7 +10,7 @@ from typing import Any, NamedTuple, TypeVar
 from abduce.io.language.expressions import Misread, parse, place_of
 from abduce.io.language.numbers import Spelling, number, with_complement
 from abduce.io.language.syntax import Edit, Option, Source, Span, Statement, Timed, Token
-from abduce.io.language.terminals import DOUBTFUL_BREAK, quote, quote_text
+from abduce.io.language.terminals import DOUBTFUL_BREAK, plain_name, quote, quote_text
 from abduce.model.distributions import Discrete, Distribution, Gaussian, Parameter, stated_cases
 from abduce.model.dynamic import Shifted, shifted
 from abduce.model.expressions import Expression, Parameters, shown
@@ -49,8 +50,8 @@ class Scope:
         """The parameters, as they were typed."""
         self.unsettled: set[str] = set()
         """Parameters that have no value, through a mistake that has been reported."""
-        self.causes: dict[str, tuple[str, int]] = {}
-        """What the label of a gate's line stands for, once it has been looked up."""
+        self.cause = cache(partial(_plain_cause, self.variables))
+        """For reading in bulk: the parent and state that the label of a gate's line stands for."""
         self.plain_rows: dict[object, dict[str, tuple[bytes, float]]] = {}
         """For each set of states, the row and the cases that a text stands for, likewise."""
         self.excused = set(excused)
@@ -249,6 +250,12 @@ class Scope:
     def where(self, file: str, line: int) -> str:
         """Another place, as seen from the current file."""
         return f"on line {line}" + ("" if file == self.source.file else f" of {file}")
+
+
+def _plain_cause(variables: dict[str, Declared], typed: str) -> tuple[str, int]:
+    name, has_state, state = typed.strip(" ").partition(" = ")
+    parent = variables[plain_name(name)].variable
+    return parent.name, parent.states.index(plain_name(state) if has_state else parent.implied)
 
 
 def _probability(expression: Expression, parameters: Parameters) -> Decimal:

@@ -22,13 +22,13 @@ from abduce.io.language.rows import (
     changed_rows,
     edit_cases,
     edit_row,
-    plain_name,
     read_notes,
     read_plain_block,
     spell_pairs,
 )
 from abduce.io.language.scope import Declared, Notation, Scope, Writer
 from abduce.io.language.syntax import Edit, Statement
+from abduce.io.language.terminals import plain_name
 from abduce.model.distributions import Discrete, Table, uses_by_row
 from abduce.support.errors import TooLarge
 

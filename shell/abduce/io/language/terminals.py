@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from functools import cache
+from functools import cache, lru_cache
 
 from abduce.io.language.grammar import BLANKS, RESERVED, terminal
 
@@ -65,6 +65,15 @@ def unquote(typed: str) -> str:
     if typed.startswith('"'):
         typed = re.sub(_ESCAPE, _unescape, typed[1:-1]) if "\\" in typed else typed[1:-1]
     return typed if typed.isascii() else unicodedata.normalize("NFC", typed)
+
+
+@lru_cache(maxsize=4096)
+def plain_name(typed: str) -> str:
+    """For reading in bulk: raises ValueError unless it is typed just as `quote` would have it."""
+    name = typed.strip('"')
+    if typed != quote(name):
+        raise ValueError(typed)
+    return name
 
 
 def unquote_text(typed: str) -> str:
