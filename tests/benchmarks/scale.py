@@ -14,9 +14,8 @@ import numpy as np
 
 import abduce
 from abduce.diagnosis import screening
-from abduce.inference.exact import many, prediction, single
+from abduce.inference.exact import many, prediction, queries, single
 from abduce.inference.exact.gaps import Gaps
-from abduce.inference.exact.single import SingleCase
 from abduce.inference.sampling import adaptive
 from tests import oracle, synthetic
 from tests.benchmarks.inference import make_job
@@ -160,9 +159,8 @@ def special_paths(folder):
     for path, job, owner, name, off in (
         ("Gates on the targets' plan", "`next`", screening, "pairs_with_gates", lambda *_: {}),
         ("One plan for all gates", "all beliefs", prediction, "_SHARE_OF_MEMORY", 0),
-        ("Refusing early", "60 present", SingleCase, "_refuse_hopeless", lambda *_: None),
+        ("Refusing early", "60 present", queries, "_refuse_hopeless", lambda *_: None),
         ("Allowing for caution", "60 present", adaptive, "drawn_for_caution", lambda p: 0 * p),
-        ("No plan for all", "`score`, every column", SingleCase, "is_tangled", lambda *_: False),
         ("Harmless underflow", "`score`, every column", single, "_TINY_WEIGHT", 0),
         ("Separating on a rough plan", "`score`, barley", many, "_CASES_SEARCHED_FOR", np.inf),
         ("Each case's own gaps", "EM, andes", Gaps, "if_quicker", lambda *_: None),

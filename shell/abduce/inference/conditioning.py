@@ -1,6 +1,7 @@
 """Cutset conditioning (Li, section 3.1.2): an exact answer for each state of a few variables.
 
-The branches are mixed in proportion to their probability. It trades time for memory.
+The branches are mixed in proportion to their probability. Where memory is short, the exact
+engine conditions on a cutset of its own (`exact/slicing.py`).
 """
 
 from collections.abc import Container, Iterator, Sequence
@@ -11,23 +12,17 @@ from typing import NamedTuple
 import numpy as np
 
 from abduce.inference.beliefs import Beliefs, Layout, log, shares, short_of_certain
-from abduce.inference.exact import ordering
-from abduce.inference.methods import Method, Price, Scope, Targets, impossible, is_table, weights_of
+from abduce.inference.methods import Method, Price, Scope, Targets, impossible, weights_of
 from abduce.model.arrays import Floats, Ints
 from abduce.model.findings import Findings, in_state
 from abduce.model.network import Network
 from abduce.support import words
-from abduce.support.budget import Unaffordable
-from abduce.support.errors import TooLarge
+from abduce.support.budget import Cost
 
 _SHARED_WORK = 10_000
 """The part of a plan's work for each variable that a batch of branches pays only once."""
 _ANSWERS_AT_ONCE = 2**22
 """Batches are as large as this allows, since each may be planned anew."""
-_MOST_PLANS = 5
-_LUCK = 3
-"""A plan far past the budget is made in haste, so its branches may well be cheaper in all."""
-_HOPELESS = 2.0**80
 
 End = tuple[str, bool]
 """One side of a variable: True for the side that its children hang from."""
@@ -62,6 +57,10 @@ class Conditioning(Method):
     def beliefs(self, findings: Findings, targets: Targets = None) -> Beliefs:
         scope = self.scope(findings, targets)
         cutset = self.cutset(findings, scope)
+        if not cutset.names:
+            whole = self.engine.beliefs(findings, targets)
+            whole.engine, whole.cutset = self.name, whole.cutset or ()
+            return whole
         layout = Layout(self.network, scope.targets)
         log_evidence, flat = -np.inf, np.zeros(layout.size)
         for logs, answers in self._branches(findings, cutset, layout):
@@ -75,16 +74,12 @@ class Conditioning(Method):
         return Beliefs(layout, flat, self.name, log_evidence, cutset=shown)
 
     def cutset(self, findings: Findings, scope: Scope) -> Cutset:
-        """One that cuts every loop if there is time for it; else as few as fit the memory."""
+        """One that cuts every loop if there is time for it, and else a part of that."""
         discrete = [name for name in scope.names if self.network.sizes[name]]
         known = {name for name, finding in findings.items() if finding.is_hard}
         plain = self._priced(findings, scope, [])
-        if plain.bytes > self.budget.memory:
-            with self.budget.task("Looking for a cutset"):
-                return self._to_fit(
-                    findings, scope, plain, _crowding(self.network, discrete, known)
-                )
-        # Where memory does not call for a cutset, it is kept to a second or two.
+        self.budget.require_memory(Cost(plain.work, plain.bytes))
+        # Memory does not call for this cutset, so it is kept to a second or two.
         leisure = 2 * self.budget.aside.work
         names = loop_cutset(self.network, discrete, known)
         if self._count(findings, names) < leisure / (1 + len(discrete)):
@@ -96,31 +91,6 @@ class Conditioning(Method):
             if self._count(findings, [*some, name]) * plain.work <= leisure / 10:
                 some.append(name)
         return self._priced(findings, scope, some)
-
-    def _to_fit(
-        self, findings: Findings, scope: Scope, plain: Cutset, crowding: Iterator[tuple[str, float]]
-    ) -> Cutset:
-        memory, names = self.budget.memory, []
-        excess, plans = 1.5 * plain.bytes / memory, 0
-        for name, gain in crowding if plain.work <= _LUCK * self.budget.work else ():
-            names.append(name)
-            excess /= gain
-            # No branch can be cheaper than the tables that it is meant to fill.
-            if (
-                plans == _MOST_PLANS
-                or self._count(findings, names) * memory / 20 > self.budget.work
-            ):
-                break
-            if excess <= 1:
-                cutset, plans = self._priced(findings, scope, names), plans + 1
-                if cutset.bytes <= memory:
-                    if cutset.work > self.budget.work:
-                        break
-                    return cutset
-        raise TooLarge(
-            "no cutset is small enough",
-            "`engine auto` gives an estimate, with its standard errors",
-        )
 
     def _count(self, findings: Findings, names: Sequence[str]) -> int:
         return prod(len(self._states(findings, name)) for name in names)
@@ -136,10 +106,7 @@ class Conditioning(Method):
                 self.network.discrete(name).carried_states,
             )
             supposed[name] = in_state(self.network.variables[name], max(states, key=carried))
-        try:
-            cost = self.engine.cost({**findings, **supposed}, scope.targets)
-        except Unaffordable as refusal:
-            cost = refusal.cost
+        cost = self.engine.cost({**findings, **supposed}, scope.targets)
         branches = self._count(findings, names)
         shared = min(cost.work, _SHARED_WORK * len(scope.names))
         each = cost.work - shared + shared / min(branches, 100)
@@ -149,10 +116,6 @@ class Conditioning(Method):
         self, findings: Findings, cutset: Cutset, layout: Layout
     ) -> Iterator[tuple[Floats, Floats]]:
         """For a batch at a time: each branch's log probability, and its line of beliefs."""
-        if not cutset.names:
-            whole = self.engine.beliefs(findings, list(layout))
-            yield np.array([whole.log_evidence]), whole.arrays(layout)[None]
-            return
         others = {name: each for name, each in findings.items() if name not in cutset.names}
         asked = [name for name in layout if name not in cutset.names]
         at_once = max(1, _ANSWERS_AT_ONCE // (1 + layout.size + len(cutset.names)))
@@ -259,36 +222,3 @@ def _minimal(links: dict[End, list[End]], chosen: list[str]) -> list[str]:
         if end not in cut:
             restore(end)
     return [name for name in reversed(chosen) if not restore((name, True))][::-1]
-
-
-def _crowding(
-    network: Network, names: Sequence[str], known: Container[str]
-) -> Iterator[tuple[str, float]]:
-    """The variables that fill the largest cliques, each with how much knowing it shrinks them."""
-    position, sizes = network.position, dict(enumerate(network.sizes.values()))
-    scopes = []
-    for name in names:
-        parents = [position[parent] for parent in network.parents[name] if parent not in known]
-        if not is_table(network, name):
-            scopes += [[parent, position[name]] for parent in parents]
-        else:
-            scopes.append(parents if name in known else [*parents, position[name]])
-    graph = ordering.interaction_graph(scopes)
-    peeled = ordering.peel(graph, ())
-    tries = [ordering.greedy(graph, sizes, (), trial, _HOPELESS) for trial in range(3)]
-    order = min(tries, key=lambda each: each.cliques).indices
-    if order is None:
-        return
-    cliques = ordering.buckets(scopes, peeled + order).cliques
-    free = {position[name]: name for name in names if name not in known and network.sizes[name] > 1}
-    while free:
-        entries = [prod(map(sizes.__getitem__, clique)) for clique in cliques]
-        total, holding = sum(entries), dict.fromkeys(free, 0)
-        for clique, size in zip(cliques, entries, strict=True):
-            for index in clique & free.keys():
-                holding[index] += size
-        gains = {at: total / (total - size + size // sizes[at]) for at, size in holding.items()}
-        best = max(free, key=lambda at: round(log2(gains[at]) / log2(sizes[at]), 9))
-        yield free.pop(best), gains[best]
-        for clique in cliques:
-            clique.discard(best)

@@ -6,8 +6,9 @@ still affect. Once it is chosen, those utilities give way to one value function 
 
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from itertools import combinations
-from math import prod
+from math import log, prod
 from typing import NamedTuple
 
 import numpy as np
@@ -226,7 +227,8 @@ class _Induction:
             for index in scope:
                 self.touching[index].append(at)
         self.utilities = [self._cut(each, known) for each in network.utilities.values()]
-        self._floors: dict[int, float] = {}
+        self.floors = [log(each[each > 0].min(initial=1.0)) for _, each in self.chances]
+        """The logarithm of each one's least positive entry, to tell whether products underflow."""
 
     def _cut(self, utility: Utility, known: Mapping[str, int]) -> Factor:
         scope = tuple(self.network.position[n] for n in utility.parents if n not in known)
@@ -241,7 +243,7 @@ class _Induction:
         timeline = list(dict.fromkeys(in_time))
         self.time = {position[name]: at for at, name in enumerate(timeline)}
         self.time |= {at: len(timeline) + at for at in self.sizes if at not in self.time}
-        pending = [Factor(s := self._sorted(u.scope), self._spread(u, s)) for u in self.utilities]
+        pending = [Factor(s := self._sorted(u.scope), u.aligned(s)) for u in self.utilities]
         policies: dict[str, Policy] = {}
         behind: Floats | None = None
         for name in reversed(order):
@@ -281,9 +283,9 @@ class _Induction:
             if hidden:
                 scope = self._sorted([*utility.scope, *beliefs[hidden].scope])
                 self.budget.require_memory(Cost(0, 24.0 * self._entries(scope)))
-                terms = self._spread(utility, scope) * self._spread(beliefs[hidden], scope)
+                terms = utility.aligned(scope) * beliefs[hidden].aligned(scope)
                 utility = Factor(scope[len(hidden) :], terms.sum(tuple(range(len(hidden)))))
-            total += self._spread(utility, whole)
+            total += utility.aligned(whole)
             self.work += _STEP_WORK + 4 * total.size
         return Factor(whole, total)
 
@@ -303,7 +305,7 @@ class _Induction:
         """P(hidden | given, findings); 0 where what is given cannot happen."""
         chances, keep = [self.chances[at] for at in members], (*hidden, *given)
         axes = tuple(range(len(hidden)))
-        if sum(map(self._floor, members)) < _SAFE_LOGARITHM:
+        if sum(map(self.floors.__getitem__, members)) < _SAFE_LOGARITHM:
             logs = [Factor(scope, logarithm(values)) for scope, values in chances]
             joint = prepare(logs, keep, LOGARITHMS, budget=self.budget).forward()
             joint = np.exp(joint - joint.max(axes, keepdims=True, initial=-1e300))
@@ -314,13 +316,6 @@ class _Induction:
             joint = contraction.forward()
             self.work += contraction.plan.cost.work + _STEP_WORK * len(chances)
         return Factor(keep, ratio(joint, joint.sum(axes, keepdims=True)))
-
-    def _floor(self, at: int) -> float:
-        """The logarithm of a factor's least positive entry, to tell whether products underflow."""
-        if at not in self._floors:
-            values = self.chances[at].values
-            self._floors[at] = float(np.log(values[values > 0].min(initial=1.0)))
-        return self._floors[at]
 
     def _require_room(self, scope: Scope) -> None:
         if self._entries(scope) > MOST_ENTRIES or len(scope) > 32:
@@ -338,12 +333,6 @@ class _Induction:
     def _sorted(self, indices: Iterable[int]) -> Scope:
         return tuple(sorted(set(indices), key=self.time.__getitem__, reverse=True))
 
-    def _spread(self, factor: Factor, scope: Scope) -> Floats:
-        """Its values, shaped to broadcast over a larger scope."""
-        own = factor.scope
-        values = factor.values.transpose([own.index(at) for at in scope if at in own])
-        return values.reshape([self.sizes[at] if at in own else 1 for at in scope])
-
 
 class Following(ExactEngine):
     """An engine on which taken decisions are set, and open ones follow the best policy."""
@@ -359,7 +348,9 @@ class Following(ExactEngine):
             if problem.open:
                 strategy = None
                 if len(others) < len(findings) and all(findings[n].is_hard for n in findings):
-                    strategy = _attempt(Problem(base, network, others, budget.aside))
+                    wider = Problem(base, network, others, budget.aside)
+                    with suppress(AbduceError):
+                        strategy = wider.solve()
                 followed = problem.following((strategy or self.strategy).policies)
         except AbduceError as error:
             followed = followed.replacing(
@@ -381,10 +372,3 @@ class Following(ExactEngine):
 
     def replacing(self, network: Network) -> ExactEngine:  # type: ignore[override]
         return ExactEngine(network, self.budget)
-
-
-def _attempt(problem: Problem) -> Strategy | None:
-    try:
-        return problem.solve()
-    except AbduceError:
-        return None

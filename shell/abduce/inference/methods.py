@@ -17,7 +17,6 @@ from abduce.model.distributions import Distribution
 from abduce.model.findings import Findings, is_settled
 from abduce.model.network import Network
 from abduce.support import limits, words
-from abduce.support.budget import Unaffordable
 from abduce.support.caching import cached_property
 from abduce.support.errors import AbduceError, ImpossibleEvidence, TooLarge
 from abduce.support.result import Result
@@ -113,9 +112,7 @@ class JunctionTree(Method):
     name = "junction-tree"
 
     def price(self, findings: Findings, targets: Targets = None) -> Price:
-        cost = self.engine.cost(findings, targets)
-        if cost.bytes > self.budget.memory:
-            raise Unaffordable(cost, self.budget.memory)
+        self.budget.require_memory(cost := self.engine.cost(findings, targets))
         return Price(cost.work, cost.bytes)
 
     def beliefs(self, findings: Findings, targets: Targets = None) -> Beliefs:
@@ -146,10 +143,9 @@ class Auto(Method):
 
     def pick(self, findings: Findings, targets: Targets = None) -> Method:
         """The method that would be tried first."""
-        for method in map(self.sibling, ("junction-tree", "conditioning")):
-            with suppress(TooLarge):
-                if method.price(findings, targets).work <= self.budget.work:
-                    return method
+        with suppress(TooLarge):
+            if self.budget.allows(self.engine.cost(findings, targets)):
+                return self.sibling("junction-tree")
         return self.sibling("adaptive")
 
     def price(self, findings: Findings, targets: Targets = None) -> Price:

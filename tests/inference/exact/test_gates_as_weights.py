@@ -7,7 +7,6 @@ import abduce
 from abduce.diagnosis import screening
 from abduce.inference.exact import planning
 from abduce.inference.exact.engine import ExactEngine
-from abduce.inference.exact.single import SingleCase
 from abduce.model.findings import by_name, in_state, likelihood
 from abduce.support.errors import TooLarge
 from tests import oracle, synthetic
@@ -29,7 +28,7 @@ def test_a_gate_and_the_targets_together():
 
 @pytest.mark.parametrize("seed", range(30))
 def test_cases_taken_one_by_one(seed, monkeypatch):
-    monkeypatch.setattr(SingleCase, "is_tangled", lambda *_: True)
+    monkeypatch.setattr(ExactEngine, "_cheaper_apart", lambda *_: True)
     network, random = oracle.random_network(seed, gates=0.7), np.random.default_rng(seed)
     columns = {n: random.integers(-1, network.sizes[n], 6) for n in ("V1", "V3", "V4", "V5", "V6")}
     shared = {n: each for n, each in oracle.random_findings(network, seed, 1).items() if n == "V2"}

@@ -132,3 +132,19 @@ def test_slices_add_up_to_the_whole(weight):
     assert tight.beliefs(other, names).arrays(names) == pytest.approx(
         roomy.beliefs(other, names).arrays(names)
     )
+
+
+@pytest.mark.parametrize("gates", [False, True])
+def test_the_sliced_variables_have_posteriors_too(gates):
+    network = synthetic.grid(12)
+    if gates:
+        links = [(name, parents) for name, parents in network.parents.items() if parents]
+        network = network.replacing(
+            synthetic.noisy_or(n, dict.fromkeys(p, 0.6), 0.1) for n, p in links
+        )
+    findings = {"X11_11": in_state(network.variables["X11_11"], 0)}
+    roomy = ExactEngine(network)
+    tight = ExactEngine(network, Budget(memory=roomy.cost(findings).bytes / 3))
+    found = tight.beliefs(findings)
+    assert found.cutset and set(found.cutset) < set(found)
+    assert found.flat == pytest.approx(roomy.beliefs(findings).flat, abs=1e-12)

@@ -14,13 +14,15 @@ Product = Callable[[Array, Array, Array], object]
 
 Answer = TypeVar("Answer")
 
-_BLOCK = 2**18
+_FEW_TERMS, _BLOCK = 1024, 2**18
 _SAFE = 1e-280
 
 
 class Arithmetic(NamedTuple):
-    one: Any
     times: np.ufunc
+    plus: np.ufunc
+    zero: Any
+    one: Any
     product: Product
     batch_last_product: Product
     """For many tiny matrices, which lie in memory with the batch axis innermost."""
@@ -67,7 +69,7 @@ def _in_blocks(add: np.ufunc, left: Array, right: Array, out: Array) -> None:
 
 def _log_product(left: Array, right: Array, out: Array) -> None:
     """Rescales each line and uses BLAS; then redoes, term by term, whatever that lost."""
-    if out.size * left.shape[2] <= 1024:
+    if out.size * left.shape[2] <= _FEW_TERMS:
         _in_blocks(np.logaddexp, left, right, out)
         return
     left_scale = left.max(axis=2, keepdims=True, initial=-1e300)
@@ -92,11 +94,13 @@ def _log_product(left: Array, right: Array, out: Array) -> None:
 
 _max_product = partial(_in_blocks, np.maximum)
 
-PLAIN = Arithmetic(1.0, np.multiply, np.matmul, _einsum, np.asarray, np.exp)
-LOGARITHMS = Arithmetic(0.0, np.add, _log_product, _log_product, logarithm, np.asarray)
-MAXIMA = LOGARITHMS._replace(product=_max_product, batch_last_product=_max_product)
+PLAIN = Arithmetic(np.multiply, np.add, 0.0, 1.0, np.matmul, _einsum, np.asarray, np.exp)
+LOGARITHMS = Arithmetic(
+    np.add, np.logaddexp, -np.inf, 0.0, _log_product, _log_product, logarithm, np.asarray
+)
+MAXIMA = LOGARITHMS._replace(plus=np.maximum, product=_max_product, batch_last_product=_max_product)
 """Max-product, in logarithms. A leaf plus its gradient is then its max-marginal."""
-OBJECTS = PLAIN._replace(one=1, batch_last_product=np.matmul, dtype=object)
+OBJECTS = PLAIN._replace(zero=0, one=1, batch_last_product=np.matmul, dtype=object)
 """Anything that Python can add and multiply, such as polynomials."""
 
 

@@ -5,7 +5,7 @@ changes. A single case on the case axis takes about seven times as long.
 """
 
 from collections.abc import Collection, Mapping, Sequence
-from functools import lru_cache, partial
+from functools import lru_cache
 from math import log, prod
 
 import numpy as np
@@ -19,6 +19,7 @@ from abduce.inference.exact.queries import Indicator, QueryPlan
 from abduce.inference.exact.slicing import SlicedContraction
 from abduce.model.arrays import Floats, Ints
 from abduce.model.network import Network
+from abduce.support.budget import Budget
 from abduce.support.caching import cached_property
 
 Weights = Mapping[Indicator, "tuple[float, ...] | Floats"]
@@ -58,12 +59,14 @@ class _Circuit:
 class Circuit(_Circuit):
     """For one case at a time."""
 
-    def __init__(self, network: Network, plan: QueryPlan, arithmetic: Arithmetic) -> None:
+    def __init__(
+        self, network: Network, plan: QueryPlan, arithmetic: Arithmetic, budget: Budget
+    ) -> None:
         super().__init__(network, plan, arithmetic)
         self._held: dict[int, dict[Indicator, Array]] = {at: {} for at in self._leaf_of.values()}
-        sliced = plan.contraction.sliced
-        kind = partial(SlicedContraction, budget=plan.budget) if sliced else Contraction
-        self._contraction: Contraction = kind(plan.contraction, plan.sizes, arithmetic, self._held)
+        given = plan.contraction, plan.sizes, arithmetic, self._held
+        is_sliced = plan.contraction.sliced
+        self._contraction = SlicedContraction(*given, budget) if is_sliced else Contraction(*given)
         self._contraction.wanted_values.fill(arithmetic.one)
         for leaf, (_, members) in enumerate(plan.contraction.leaves):
             if members and leaf not in self._held:
@@ -93,7 +96,7 @@ class Circuit(_Circuit):
             leaves.add(leaf)
             if indicator in weights:
                 entry = self._evidence(indicator, np.asarray(weights[indicator]))
-                self._held[leaf][indicator] = self._contraction.aligned(leaf, entry)
+                self._held[leaf][indicator] = entry.aligned(self._contraction.orders[leaf])
             else:
                 self._held[leaf].pop(indicator, None)
         for leaf in leaves:
@@ -136,7 +139,9 @@ class Circuit(_Circuit):
         if not group:
             return np.ones(())
         leaf = self._leaf_of[group]
-        joint = self._contraction.in_scope_order(leaf, self._sweep())
+        joint = self._contraction.in_scope_order(
+            leaf, self._sweep()[self._contraction.places[leaf]]
+        )
         return np.asarray(joint / joint.sum())
 
     def log_evidence_without(self, names: Sequence[str]) -> dict[str, float]:

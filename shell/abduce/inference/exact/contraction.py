@@ -138,8 +138,80 @@ class Factor(NamedTuple):
     values: Array
     """An axis for each index of the scope."""
 
+    def aligned(self, order: Sequence[int]) -> Array:
+        """The values, shaped to broadcast over an array with these indices."""
+        scope, values = self
+        shape, axes = [1] * len(order), list(map(order.index, scope))
+        for axis, size in zip(axes, values.shape, strict=True):
+            shape[axis] = size
+        if len(axes) > 1:
+            values = values.transpose(sorted(range(len(axes)), key=axes.__getitem__))
+        return values.reshape(shape)
 
-class Contraction:
+
+class Leaves:
+    """Where a plan's factors go in, and the gradients by the `wanted` leaves come out."""
+
+    def __init__(
+        self,
+        plan: Plan,
+        sizes: Sizes,
+        arithmetic: Arithmetic,
+        wanted: Collection[int],
+        orders: list[list[int]],
+    ) -> None:
+        self.plan, self.arithmetic = plan, arithmetic
+        self.orders = orders
+        """Each node's indices, as they lie in memory."""
+        self._shapes = [[*map(sizes.__getitem__, order)] for order in orders]
+        self._entries = [*map(prod, self._shapes)]
+        self.places: dict[int, slice] = {}
+        """Where each wanted leaf lies in `wanted_values` and `wanted_gradients`."""
+        end = 0
+        for leaf in wanted:
+            self.places[leaf] = slice(end, end := end + self._entries[leaf])
+        self.wanted_values: Array = np.empty(end, arithmetic.dtype)
+        self.wanted_gradients: Array = np.empty(end, arithmetic.dtype)
+        self._values = [
+            self.wanted_values[self.places[leaf]]
+            if leaf in self.places
+            else np.empty(self._entries[leaf], arithmetic.dtype)
+            for leaf in range(len(plan.leaves))
+        ]
+        for (_, factors), values in zip(plan.leaves, self._values, strict=True):
+            if not factors:
+                values.fill(arithmetic.one)
+
+    def value(self, node: int) -> Array:
+        """A leaf, or after `forward` any node, with its axes as in `orders`."""
+        return self._values[node].reshape(self._shapes[node])
+
+    def leaf(self, leaf: int) -> Array:
+        """A writable view of a leaf, in the order of its scope. Call `touch` on changing it."""
+        return self.in_scope_order(leaf, self._values[leaf])
+
+    def gradient(self, leaf: int) -> Array:
+        return self.in_scope_order(leaf, self.wanted_gradients[self.places[leaf]])
+
+    def write(self, leaf: int, factors: Sequence[Factor]) -> None:
+        """Sets a leaf to the product of these factors, which are already in the arithmetic."""
+        self.fill(leaf, [factor.aligned(self.orders[leaf]) for factor in factors])
+
+    def fill(self, leaf: int, aligned: Collection[Array]) -> None:
+        """Like `write`, for factors that are kept aligned from one call to the next."""
+        times, one = self.arithmetic.times, self.arithmetic.one
+        self.value(leaf)[...] = reduce(times, aligned) if aligned else one
+        self.touch(leaf)
+
+    def touch(self, leaf: int) -> None:
+        raise NotImplementedError
+
+    def in_scope_order(self, leaf: int, flat: Array) -> Array:
+        axes = [*map(self.orders[leaf].index, self.plan.leaves[leaf].scope)]
+        return flat.reshape(self._shapes[leaf]).transpose(axes)
+
+
+class Contraction(Leaves):
     """Write the leaves, then call `forward`; `backward` gives the `wanted` leaves' gradients.
 
     The reverse sweep is Darwiche's (2003): the derivative of the result by each leaf.
@@ -152,59 +224,21 @@ class Contraction:
         arithmetic: Arithmetic = PLAIN,
         wanted: Collection[int] = (),
     ) -> None:
-        self.plan, self.arithmetic = plan, arithmetic
-        self._size_of = sizes.__getitem__
-        self._copy = Copier(sizes).call
         self._layouts = lay_out(plan, sizes)
         leaves, nodes = len(plan.leaves), len(plan.leaves) + len(plan.steps)
-        self.orders = [list(plan.keep)] * nodes
-        """Each node's indices, in the order in which its consumer has them in memory."""
-        self._consumer = [-1] * nodes
-        self._entries = [prod(map(self._size_of, plan.keep))] * nodes
+        orders, self._consumer = [list(plan.keep)] * nodes, [-1] * nodes
         for at, (step, layout) in enumerate(zip(plan.steps, self._layouts, strict=True)):
             for node, matrices in (step.left, layout.left), (step.right, layout.right):
-                self.orders[node], self._consumer[node] = matrices.indices, at
-                self._entries[node] = prod(matrices.shape)
-
-        self.places: dict[int, slice] = {}
-        """Where each wanted leaf lies in `wanted_values` and `wanted_gradients`."""
-        end = 0
-        for leaf in wanted:
-            self.places[leaf] = slice(end, end := end + self._entries[leaf])
-        self.wanted_values: Array = np.empty(end, arithmetic.dtype)
-        self.wanted_gradients: Array = np.empty(end, arithmetic.dtype)
-        self._values = [
-            self.wanted_values[self.places[leaf]]
-            if leaf in self.places
-            else np.empty(self._entries[leaf], arithmetic.dtype)
-            for leaf in range(leaves)
-        ]
-        for (_, factors), values in zip(plan.leaves, self._values, strict=True):
-            if not factors:
-                values.fill(arithmetic.one)
+                orders[node], self._consumer[node] = matrices.indices, at
+        super().__init__(plan, sizes, arithmetic, wanted, orders)
+        self._copy = Copier(sizes).call
         self._scratch: Array = np.empty(max(self._entries[leaves:]), arithmetic.dtype)
         self._operands: list[tuple[Array, Array]] = []
         self._forward = self._compile_forward()
-        self._result = self._arranged(self._values[-1], plan.keep, plan.keep)
+        self._result = self.value(-1)
         self._seed: Array = np.empty(self._entries[-1], arithmetic.dtype)
         self._is_large = sum(self._entries) > _LARGE_ENTRIES
         self._stale = set(range(len(plan.steps)))
-
-    def leaf(self, leaf: int) -> Array:
-        """A writable view of a leaf, in the order of its scope. Call `touch` on changing it."""
-        return self._arranged(self._values[leaf], self.orders[leaf], self.plan.leaves[leaf].scope)
-
-    def value(self, node: int) -> Array:
-        """Any node after `forward`, with its axes as in `orders`."""
-        return self._arranged(self._values[node], self.orders[node], self.orders[node])
-
-    def gradient(self, leaf: int) -> Array:
-        return self.in_scope_order(leaf, self.wanted_gradients)
-
-    def in_scope_order(self, leaf: int, wanted: Array) -> Array:
-        """A leaf's part of an array that is laid out like `wanted_values`."""
-        flat = wanted[self.places[leaf]]
-        return self._arranged(flat, self.orders[leaf], self.plan.leaves[leaf].scope)
 
     def touch(self, leaf: int) -> None:
         """Marks the path from a leaf to the root for recomputation."""
@@ -214,28 +248,6 @@ class Contraction:
             path.append(at)
             at = self._consumer[first + at]
         stale.update(path)  # At once: half a path, left by Ctrl-C, would never be completed.
-
-    def write(self, leaf: int, factors: Sequence[Factor]) -> None:
-        """Sets a leaf to the product of these factors, which are already in the arithmetic."""
-        self.fill(leaf, [self.aligned(leaf, factor) for factor in factors])
-
-    def aligned(self, leaf: int, factor: Factor) -> Array:
-        """A factor's values, shaped to broadcast over the leaf as it lies in memory."""
-        order, values = self.orders[leaf], factor.values
-        shape = [1] * len(order)
-        if len(factor.scope) == 1:
-            shape[order.index(factor.scope[0])] = -1
-            return values.reshape(shape)
-        axes = list(map(order.index, factor.scope))
-        for axis, size in zip(axes, values.shape, strict=True):
-            shape[axis] = size
-        return values.transpose(sorted(range(len(axes)), key=axes.__getitem__)).reshape(shape)
-
-    def fill(self, leaf: int, aligned: Collection[Array]) -> None:
-        """Like `write`, for factors that are kept aligned from one call to the next."""
-        target = self._values[leaf].reshape([*map(self._size_of, self.orders[leaf])])
-        target[...] = reduce(self.arithmetic.times, aligned) if aligned else self.arithmetic.one
-        self.touch(leaf)
 
     def forward(self) -> Array:
         """The result, with an axis for each kept index. The next pass overwrites it."""
@@ -256,19 +268,11 @@ class Contraction:
         on_one_thread(partial(_call, calls)) if self._is_large and calls else _call(calls)
 
     def _compile_forward(self) -> list[list[Call]]:
-        pool, values, program = _Pool(self.arithmetic.dtype), self._values, []
-        first = len(self.plan.leaves)
-        borrowed = set()
+        values, program, first = self._values, [], len(self.plan.leaves)
         for node, (step, layout) in enumerate(
             zip(self.plan.steps, self._layouts, strict=True), first
         ):
-            entries = self._entries[node]
-            # Each run brings new cases, so only a reverse sweep would need these values again.
-            if CASE in step.scope and not self.places:
-                values.append(pool.take(entries))
-                borrowed.add(node)
-            else:
-                values.append(np.empty(entries, self.arithmetic.dtype))
+            values.append(np.empty(entries := self._entries[node], self.arithmetic.dtype))
             left = _view(values[step.left], layout.left)
             right = _view(values[step.right], layout.right)
             self._operands.append((left, right))
@@ -278,8 +282,6 @@ class Contraction:
             if raw is not values[node]:
                 calls.append(self._copy(raw, made, values[node], needed))
             program.append(calls)
-            for operand in borrowed.intersection(step[:2]):
-                pool.give(values[operand])
         return program
 
     @cached_property
@@ -330,9 +332,6 @@ class Contraction:
             return self.arithmetic.product, (right.mT, left.mT, out.mT)
         return self.arithmetic.product, (left, right, out)
 
-    def _arranged(self, flat: Array, have: Sequence[int], want: Sequence[int]) -> Array:
-        return flat.reshape([*map(self._size_of, have)]).transpose([*map(have.index, want)])
-
 
 def _call(calls: list[Call]) -> None:
     for function, arguments in calls:
@@ -344,7 +343,7 @@ def _view(flat: Array, matrices: Matrices) -> Array:
 
 
 class _Pool:
-    """Lends out arrays while a program is compiled, so that short-lived values share memory."""
+    """Lends out arrays while a program is compiled, so that short-lived gradients share memory."""
 
     def __init__(self, dtype: type) -> None:
         self._dtype = dtype

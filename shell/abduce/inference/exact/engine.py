@@ -7,9 +7,10 @@ from typing import Self
 import numpy as np
 
 from abduce.inference.beliefs import MOMENTS, Beliefs, Layout
-from abduce.inference.exact import many, prediction
+from abduce.inference.exact import many
 from abduce.inference.exact.contraction import Factor
 from abduce.inference.exact.many import Batch, ManyCases
+from abduce.inference.exact.prediction import Prediction
 from abduce.inference.exact.queries import PLANNING_WORK, Compiler
 from abduce.inference.exact.single import SingleCase
 from abduce.inference.logic.choice import Logic
@@ -73,17 +74,10 @@ class ExactEngine:
         return offer.cost if offer else self._planned_cost(findings, wanted)
 
     def _planned_cost(self, findings: Findings, wanted: Collection[str]) -> Cost:
-        network, single = self.network, self._single
-        if (whole := single.whole_pays(wanted)) or len(wanted) < 2:
-            work, size = single.cost(findings, wanted, whole)
+        if self._single.whole_pays(wanted):
+            work, size = self._single.cost(findings, wanted, whole=True)
             return Cost(3 * work, size)
-        core = network.ancestors(findings)
-        below = {name for name in wanted if name not in core and network.parents[name]}
-        gates = {name for name in below if network.distributions[name].lowest_state is not None}
-        # Each gate is one more case on the findings' ancestors, and all else is swept.
-        each = single.cost(findings, [name for name in wanted if name in core]) if gates else None
-        swept = each if each and gates == below else single.cost(findings, set(wanted) - gates)
-        return Cost(3 * swept.work + (len(gates) * each.work if each else 0), swept.bytes)
+        return Prediction(self._single, findings, wanted).cost()
 
     def beliefs(self, findings: Findings, targets: Iterable[str] | None = None) -> Beliefs:
         """The posteriors of the targets, or of all variables."""
@@ -93,18 +87,8 @@ class ExactEngine:
         if offer := self.logic.offer(findings, layout, self._planned_cost):
             return offer.solver.beliefs(findings, layout)
         if single.whole_pays(layout):
-            flat, log_evidence = single.posteriors(findings, layout, whole=True)
-        else:
-            flat, log_evidence = prediction.in_parts(
-                network,
-                self.budget,
-                single,
-                findings,
-                layout,
-                lambda more: self.batch(more, (), findings).log_evidence,
-            )
-        method = "gaussian" if network.reals else "junction-tree"
-        return Beliefs(layout, flat, method, log_evidence if findings else 0.0)
+            return single.beliefs(findings, layout, whole=True)
+        return Prediction(single, findings, layout).beliefs(layout, self.batch)
 
     def joint(self, findings: Findings, names: Sequence[str]) -> Floats:
         """The joint posterior of some discrete variables, with an axis for each."""
@@ -168,8 +152,6 @@ class ExactEngine:
         ):
             return self._in_parts(arrays, findings, targets, parts)
         if self.logic.offer(findings, targets, self._planned_cost, arrays, count):
-            return self._one_by_one(arrays, findings, targets)
-        if self._single.is_tangled(many.raised_gates(self.network, arrays)):
             return self._one_by_one(arrays, findings, targets)
         try:
             cases = ManyCases(self._compiler, arrays, findings, targets)

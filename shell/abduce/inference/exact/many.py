@@ -281,16 +281,6 @@ def fullest_case(columns: Mapping[str, Array]) -> int:
     return int(observed.argmax())
 
 
-def raised_gates(network: Network, columns: Mapping[str, Array]) -> list[str]:
-    """Those that are above their lowest level in some case."""
-    return [
-        name
-        for name, column in columns.items()
-        if (state := network.distributions[name].lowest_state) is not None
-        and (column.ndim > 1 or ((column != state) & (column >= 0)).any())
-    ]
-
-
 def each_case(
     network: Network, columns: Mapping[str, Array], shared: Findings, targets: Collection[str]
 ) -> Iterator[tuple[Findings, float]]:

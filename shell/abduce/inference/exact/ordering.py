@@ -1,6 +1,6 @@
 """Elimination orders. They see only which indices share a factor, and their sizes."""
 
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from heapq import heapify, heappop, heappush
 from math import log2, prod
 from random import Random
@@ -170,6 +170,30 @@ def buckets(scopes: Iterable[Collection[int]], order: list[int]) -> Buckets:
         tree.children[parent].append(at)
         tree.cliques[parent] |= passed
     return tree
+
+
+def crowding(
+    scopes: Sequence[Collection[int]], sizes: Sizes, among: Collection[int]
+) -> Iterator[tuple[int, float]]:
+    """The indices that fill the largest cliques, each with how much fixing it shrinks them."""
+    graph = interaction_graph(scopes)
+    free = {index for index in among if index in graph and sizes[index] > 1}
+    order = peel(graph, ())
+    tries = [greedy(graph, sizes, (), trial, HOPELESS) for trial in range(3)]
+    if (rest := min(tries, key=lambda each: each.cliques).indices) is None:
+        return
+    cliques = buckets(scopes, order + rest).cliques
+    while free:
+        entries = [prod(map(sizes.__getitem__, clique)) for clique in cliques]
+        total, holding = sum(entries), dict.fromkeys(sorted(free), 0)
+        for clique, size in zip(cliques, entries, strict=True):
+            for index in clique & free:
+                holding[index] += size
+        gains = {at: total / (total - size + size // sizes[at]) for at, size in holding.items()}
+        best = max(gains, key=lambda at: round(log2(gains[at]) / log2(sizes[at]), 9))
+        yield best, gains[best]
+        for each in free, *cliques:
+            each.discard(best)
 
 
 FUSED_ENTRIES = 400

@@ -1,10 +1,10 @@
 """Makes a contraction plan from scopes and sizes alone: its cost is known before any array."""
 
 from collections import Counter
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from heapq import heapify, heappop, heappush
 from itertools import chain, count
-from math import inf, log, prod
+from math import inf, prod
 from random import Random
 from typing import NamedTuple
 
@@ -49,7 +49,7 @@ class Plan(NamedTuple):
     cost: Cost
     """The work of one forward pass, and the memory of a forward and a reverse one."""
     sliced: Scope = ()
-    """Indices that take one state at a time. The cost covers all their combinations."""
+    """Indices that take one state at a time, and that only the leaves have. The cost is for all."""
 
 
 def plan(
@@ -63,7 +63,6 @@ def plan(
     budget: Budget = DEFAULT,
     ceiling: float = inf,
     is_last_resort: bool = False,
-    sliceable: Collection[int] = (),
 ) -> Plan:
     """The cheapest plan found for summing all but `keep` out of the product of the factors.
 
@@ -71,7 +70,7 @@ def plan(
     The search is in proportion to the work of the expected number of `passes`, and is counted
     in work rather than seconds so that it repeats. A `hint` is an order worth trying.
     If the first plan does not fit, or its passes exceed a given `ceiling`, there is no search.
-    A last resort gets a longer one. If only memory is short, `sliceable` indices are sliced.
+    A last resort gets a longer one.
     """
     graph = ordering.interaction_graph(scopes)
     for index in graph.pop(CASE, ()):
@@ -131,9 +130,40 @@ def plan(
     assert best
     if allowance(cost) > 2 * effort / 3 + 2e5:
         best.improve(allowance(cost) / 2)
-    whole = best.plan()
-    is_short = sliceable and whole.cost.bytes > budget.memory
-    return (best.sliced(sliceable, budget) if is_short else None) or whole
+    return best.plan()
+
+
+def in_slices(
+    replan: Callable[[list[Scope]], Plan],
+    cost: Cost,
+    scopes: Sequence[Scope],
+    sizes: Sizes,
+    sliceable: Collection[int],
+    budget: Budget,
+) -> Plan | None:
+    """Where a plan of that cost does not fit, one that does in slices; None if that is too slow.
+
+    `replan` gives each factor a leaf of its own.
+    """
+    cut: list[int] = []
+    # Each slice is run forward for the sum, and then forward and back for the gradients.
+    sweeps, excess = 4 / 3, cost.bytes / budget.memory
+    held = 16 * sum(prod(map(sizes.__getitem__, scope)) for scope in scopes)
+    for index, gain in ordering.crowding(scopes, sizes, sliceable):
+        cut.append(index)
+        sweeps, excess = sweeps * sizes[index], excess / gain
+        # No slice can be cheaper than the arrays that it is meant to fill.
+        if 3 * sweeps * min(cost.work, budget.memory / 20) > budget.work:
+            break
+        if excess <= 1:
+            plan = replan([tuple(each for each in scope if each not in cut) for scope in scopes])
+            cost = Cost(sweeps * plan.cost.work, plan.cost.bytes + held)
+            if 3 * cost.work > budget.work:
+                break
+            if (excess := cost.bytes / budget.memory) <= 1:
+                leaves = [Leaf(scopes[own[0]] if own else scope, own) for scope, own in plan.leaves]
+                return plan._replace(leaves=leaves, cost=cost, sliced=tuple(cut))
+    return None
 
 
 def _leaves(
@@ -219,35 +249,6 @@ class Tree:
             left, right = self.operands[node]
             steps.append(Step(number.get(left, left), number.get(right, right), self.scopes[node]))
         return Plan(self.leaves, steps, self._keep, self.cost)
-
-    def sliced(self, sliceable: Collection[int], budget: Budget) -> Plan | None:
-        """Slices the index that saves most and anneals, until it fits; None if too slow."""
-        sizes = {index: self._size_of(index) for scope in self.scopes for index in scope}
-        self._size_of, chosen, slices = sizes.__getitem__, list[int](), 1
-        # Each slice is run forward for the sum, and then forward and back for the gradients.
-        while slices * (cost := self.cost).work <= budget.work:
-            if cost.bytes <= budget.memory:
-                total = Cost(4 / 3 * slices * cost.work, cost.bytes)
-                plan = self.plan()._replace(cost=total, sliced=tuple(chosen))
-                return plan if 3 * total.work <= budget.work else None
-            budget.check()
-            shares: dict[int, float] = {}
-            for node, (left, right) in self.operands.items():
-                share = self.work[node] / cost.work + self.entries[node] * 8 / cost.bytes
-                for index in self.scopes[left] | self.scopes[right]:
-                    if sizes[index] > 1 and index in sliceable:
-                        shares[index] = shares.get(index, 0) + share / 2
-            if not shares:
-                break
-            best = max(shares, key=lambda i: -log(1 - shares[i] * (1 - 1 / sizes[i]), sizes[i]))
-            chosen.append(best)
-            slices, sizes[best] = slices * sizes[best], 1
-            self.entries = entries = [prod(map(self._size_of, scope)) for scope in self.scopes]
-            for node, (left, right) in self.operands.items():
-                total_entries = prod(map(self._size_of, self.scopes[left] | self.scopes[right]))
-                self.work[node] = _work(entries[left], entries[right], entries[node], total_entries)
-            self.improve(min(slices * cost.work / 20, _MOST_EFFORT / 5))
-        return None
 
     def _join_all(self, nodes: list[int]) -> int:
         """Smallest first; among equals the shallowest, which keeps paths to the root short."""

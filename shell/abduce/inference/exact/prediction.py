@@ -4,16 +4,17 @@ The findings' ancestors are swept together. An unobserved gate below them costs 
 each level: P(at most that level, findings) / P(findings).
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 
 import numpy as np
 
-from abduce.inference.beliefs import Layout
+from abduce.inference.beliefs import Beliefs, Layout
+from abduce.inference.exact.many import Batch
 from abduce.inference.exact.single import SingleCase
 from abduce.model.arrays import Floats
+from abduce.model.cases import Columns
 from abduce.model.findings import Findings
-from abduce.model.network import Network
-from abduce.support.budget import Budget, Unaffordable
+from abduce.support.budget import Cost, Unaffordable
 
 _FEW_GATES, _GATES_AT_ONCE = 4, 256
 _SHARE_OF_MEMORY = 1 / 4
@@ -22,41 +23,70 @@ CANCELLATION = 1e-7
 """A level rarer than this has lost too many digits to the subtraction, and is redone directly."""
 
 
-def in_parts(
-    network: Network,
-    budget: Budget,
-    single: SingleCase,
-    findings: Findings,
-    targets: Layout,
-    log_evidence_with: Callable[[dict[str, Floats]], Floats],
-) -> tuple[Floats, float]:
-    """The targets' posteriors end to end, and log P(findings)."""
-    core = network.ancestors(findings)
-    found: dict[str, Floats] = {}
+class Prediction:
+    def __init__(self, single: SingleCase, findings: Findings, targets: Collection[str]) -> None:
+        network = self._network = single.network
+        self._single, self._budget, self._findings = single, single.budget, findings
+        self._core = network.ancestors(findings)
+        below = self._below(targets)
+        gates = [name for name in below if network.distributions[name].lowest_state is not None]
+        self._gates = gates if len(gates) > _FEW_GATES else []
+        self._swept = network.in_declared_order(set(targets).difference(self._gates))
+        self._found: dict[str, Floats] = {}
 
-    def below(names: Sequence[str]) -> list[str]:
-        return [name for name in names if name not in core and network.parents[name]]
+    def cost(self) -> Cost:
+        each = swept = self._single.cost(self._findings, self._swept)
+        if self._gates and self._below(self._swept):
+            each = self._single.cost(self._findings, self._core.intersection(self._swept))
+        return Cost(3 * swept.work + len(self._gates) * each.work, swept.bytes)
 
-    def splits(names: Sequence[str]) -> bool:
-        if (cost := single.cost(findings, names)).work < _WORTH_SPLITTING:
-            return False
-        budget.require_memory(least := single.cost(findings, ()))
-        return cost.bytes > budget.memory or cost.work > 4 * least.work
+    def beliefs(
+        self, layout: Layout, batch: Callable[[Columns, Sequence[str], Findings], Batch]
+    ) -> Beliefs:
+        """`layout` is that of the targets."""
+        network, gates, swept = self._network, self._gates, self._sweep(self._swept)
+        parents = {parent for name in gates for parent in network.parents[name]}
+        at_once = _GATES_AT_ONCE
+        if parents and not self._below(parents):  # Then one plan for all is no wider than any.
+            line = 8 * sum(network.sizes[name] for name in parents)
+            at_once = max(at_once, int(_SHARE_OF_MEMORY * self._budget.aside.memory / line))
 
-    def sweep(names: Sequence[str]) -> float:
+        def ratios(columns: Columns) -> Floats:
+            logs = batch(columns, (), self._findings).log_evidence
+            return np.exp(logs - (swept.log_evidence or 0))
+
+        with self._budget.task("Predicting findings", len(gates)) as advance:
+            for start in range(0, len(gates), at_once):
+                self._predict(some := gates[start : start + at_once], ratios)
+                advance(len(some))
+        flat = np.concatenate([np.empty(0), *map(self._found.__getitem__, layout)])
+        return Beliefs(layout, flat, swept.engine, swept.log_evidence, cutset=swept.cutset)
+
+    def _below(self, names: Collection[str]) -> list[str]:
+        return [name for name in names if name not in self._core and self._network.parents[name]]
+
+    def _sweep(self, names: Sequence[str]) -> Beliefs:
         """All together if that is affordable; else the core, then the rest by halves."""
-        if len(outside := below(names)) > 1 and splits(names):
+        if len(outside := self._below(names)) > 1 and self._is_better_split(names):
             later = dict.fromkeys(outside[len(outside) // 2 :])
-            sweep([name for name in names if name not in later])
-            return sweep(list(later))
-        flat, log_evidence = single.posteriors(findings, layout := Layout(network, names))
-        found.update({name: flat[place] for name, (_, place) in layout.items()})
-        return log_evidence
+            self._sweep([name for name in names if name not in later])
+            return self._sweep(list(later))
+        beliefs = self._single.beliefs(self._findings, Layout(self._network, names))
+        self._found.update({name: beliefs.array(name) for name in names})
+        return beliefs
 
-    def predict(names: Sequence[str]) -> None:
-        ends = np.cumsum([network.sizes[name] - 1 for name in names]).tolist()
+    def _is_better_split(self, names: Sequence[str]) -> bool:
+        if (cost := self._single.cost(self._findings, names)).work < _WORTH_SPLITTING:
+            return False
+        self._budget.require_memory(least := self._single.cost(self._findings, ()))
+        return cost.bytes > self._budget.memory or cost.work > 4 * least.work
+
+    def _predict(self, gates: Sequence[str], ratios: Callable[[Columns], Floats]) -> None:
+        """`ratios` gives the factor by which more weights change P(findings), for each case."""
+        network = self._network
+        ends = np.cumsum([network.sizes[name] - 1 for name in gates]).tolist()
         places = list(map(slice, [0, *ends], ends))
-        forms = [network.discrete(name).cumulative(network.sizes) for name in names]
+        forms = [network.discrete(name).cumulative(network.sizes) for name in gates]
         columns: dict[str, Floats] = {}
         for form, place in zip(forms, places, strict=True):
             for parent, terms in form.by_parent.items():
@@ -64,29 +94,16 @@ def in_parts(
                     columns[parent] = np.ones((ends[-1], len(terms)))
                 columns[parent][place] = terms[:, :-1].T
         try:
-            ratios = np.exp(log_evidence_with(columns) - log_evidence)
+            found = ratios(columns)
         except Unaffordable:
-            if len(names) == 1:
+            if len(gates) == 1:
                 raise
-            predict(names[: len(names) // 2])
-            predict(names[len(names) // 2 :])
+            self._predict(gates[: len(gates) // 2], ratios)
+            self._predict(gates[len(gates) // 2 :], ratios)
             return
-        for name, form, place in zip(names, forms, places, strict=True):
-            levels = np.diff(ratios[place] * form.constant[:-1], prepend=0, append=1)
-            found[name] = levels[np.argsort(form.levels)]
+        for name, form, place in zip(gates, forms, places, strict=True):
+            at_most = np.array([0, *(found[place] * form.constant[:-1]), 1])
+            levels = at_most[1:] - at_most[:-1]
+            self._found[name] = levels[np.argsort(form.levels)]
             if levels[1:].min(initial=1) < CANCELLATION:
-                sweep([name])
-
-    gates = [n for n in below(list(targets)) if network.distributions[n].lowest_state is not None]
-    gates = gates if len(gates) > _FEW_GATES else []
-    log_evidence = sweep(network.in_declared_order(targets.keys() - gates))
-    parents = {parent for name in gates for parent in network.parents[name]}
-    at_once = _GATES_AT_ONCE
-    if parents and not below(list(parents)):  # Then one plan for all is no wider than any other.
-        line = 8 * sum(network.sizes[name] for name in parents)
-        at_once = max(at_once, int(_SHARE_OF_MEMORY * budget.aside.memory / line))
-    with budget.task("Predicting findings", len(gates)) as advance:
-        for start in range(0, len(gates), at_once):
-            predict(some := gates[start : start + at_once])
-            advance(len(some))
-    return np.concatenate([np.empty(0), *(found[name] for name in targets)]), log_evidence
+                self._sweep([name])

@@ -5,17 +5,17 @@ from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from itertools import chain
-from math import ceil, inf, prod
+from math import ceil, inf, log2, prod
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
-from abduce.inference.exact import factors, planning, reduction
+from abduce.inference.exact import factors, ordering, planning, reduction
 from abduce.inference.exact.contraction import Factor
 from abduce.inference.exact.ordering import FUSED_ENTRIES
 from abduce.inference.exact.planning import CASE, Plan, Scope
 from abduce.model.distributions.base import States
 from abduce.model.findings import Findings
 from abduce.model.network import Network
-from abduce.support.budget import DEFAULT, Budget, Cost, Unaffordable
+from abduce.support.budget import HOPELESS, Budget, Cost, Unaffordable
 from abduce.support.caching import cached_property
 
 if TYPE_CHECKING:
@@ -71,8 +71,6 @@ class QueryPlan(NamedTuple):
     case_bytes: float
     reduced: list[Factor] | None = None
     """What stands in for each piece, in a plan that holds only for the present numbers."""
-    budget: Budget = DEFAULT
-    """Where a plan in slices reports its progress."""
 
     def factor(self, piece: int, network: Network) -> Factor:
         if self.reduced:
@@ -104,10 +102,13 @@ def known_states(findings: Findings) -> dict[str, int]:
 
 def plan_query(network: Network, query: Query, budget: Budget) -> QueryPlan:
     """Affordable or not; refused only if planning itself is hopeless."""
+    _refuse_hopeless(network, query, budget.memory)
     together = [scope for scope in _asked_scopes(network, query) if len(scope) > 1]
     parts = factors.decompose(network, query.variables, dict(query.known), together)
     if query.whole_axes is None or len(query.variables) <= len(query.indicators + query.complete):
         return _plan(network, query, parts, budget)
+    if parts.hint and all(network.discrete(name).rows.all() for name in query.variables):
+        return _plan(network, query, parts, budget)  # Noisy gates leave nothing to reduce.
     entries = sum([prod(map(parts.sizes.__getitem__, each.scope)) for each in parts.pieces])
     effort = reduction.FACTOR_WORK * len(parts.pieces) + reduction.ENTRY_WORK * entries
     if 8 * entries > budget.memory:
@@ -125,6 +126,33 @@ def plan_query(network: Network, query: Query, budget: Budget) -> QueryPlan:
         possible[index] = tuple(possible[index][s] for s in states) if index in possible else states
     narrowed = tuple((name, possible[index]) for index, name in asked.items() if index in possible)
     return _plan(network, query._replace(possible=narrowed), parts, budget, tables)
+
+
+def _refuse_hopeless(network: Network, query: Query, memory: float) -> None:
+    """If the noisy gates alone are far too large, which a search takes much longer to find.
+
+    They have no zeros to exploit, and their plans take 45 to 220 bytes for each entry of these
+    cliques.
+    """
+    position, known = network.position, dict(query.known)
+    gates = [
+        each
+        for each in map(network.discrete, query.variables)
+        if each.lowest_state is not None and each.carried_states(known.get(each.variable)) > 1
+    ]
+    if len(gates) < log2(memory):  # A table over all of them would fit.
+        return
+    graph = ordering.interaction_graph(
+        (hub, position[parent])
+        for hub, gate in enumerate(gates, len(position))
+        if gate.rows.all()
+        for parent in gate.parents
+        if parent not in known
+    )
+    ordering.peel(graph, ())
+    least = ordering.greedy(graph, dict.fromkeys(graph, 2), (), 0, HOPELESS).cliques
+    if 64 * least > 16 * memory:
+        raise Unaffordable(Cost(8 * least, 64 * least), memory)
 
 
 def _asked_scopes(network: Network, query: Query) -> list[Scope]:
@@ -151,22 +179,26 @@ def _plan(
         sizes.update(zip(scope, values.shape, strict=True))
     if certain := {index for index, states in possible.items() if len(states) == 1}:
         scopes = [tuple([each for each in scope if each not in certain]) for scope in scopes]
-    if hint := parts.hint:
-        summed = set().union(*scopes).difference(keep)
-        hint = [index for index in hint if index in summed]
-    # Chains of gates have quicker ways out, which go by what does not fit; an aside has no time.
-    is_last = bool(reduced) and not hint and budget.work > budget.aside.work
-    search = partial(
-        planning.plan, scopes, sizes, hint=hint, ceiling=ceiling, is_last_resort=is_last
-    )
+    has_time = budget.work > budget.aside.work
+    # The hint for chains of gates is as good as a long search would find.
+    is_last = has_time and bool(reduced) and not parts.hint
+
+    def search(scopes: list[Scope], keep: Scope, **settings: Any) -> Plan:
+        summed = set().union(*scopes).difference(keep) if parts.hint else ()
+        hint = parts.hint and [index for index in parts.hint if index in summed]
+        return planning.plan(
+            scopes, sizes, keep, hint=hint, ceiling=ceiling, is_last_resort=is_last, **settings
+        )
+
     if not query.cases:
         kinds: list[int | None] = [0] * len(pieces)
         kinds += [1 if isinstance(s, str) and not query.apart else None for s in query.indicators]
-        free = set(sizes).difference(keep, *weighted) if is_last else ()
-        plan = search(keep, kinds=kinds, passes=query.passes, budget=budget, sliceable=free)
-        return QueryPlan(
-            query, pieces, scopes, sizes, possible, plan, plan.cost.bytes, 0, reduced, budget
-        )
+        replan = partial(search, keep=keep, passes=query.passes, budget=budget)
+        plan = replan(scopes, kinds=kinds)
+        if has_time and plan.cost.bytes > budget.memory and plan.cost.work < budget.work:
+            free = {index for index in sizes if index < len(position)}.difference(keep)
+            plan = planning.in_slices(replan, plan.cost, scopes, sizes, free, budget) or plan
+        return QueryPlan(query, pieces, scopes, sizes, possible, plan, plan.cost.bytes, 0, reduced)
 
     sizes[CASE] = cases = min(query.cases, _PLANNED_CASES)
     complete = {position[name] for name in query.complete}
@@ -177,7 +209,7 @@ def _plan(
         query.passes * query.cases / cases,
         replace(budget, memory=budget.memory * cases),
     )
-    plan = search((*keep, CASE), passes=passes, budget=roomy)
+    plan = search(scopes, (*keep, CASE), passes=passes, budget=roomy)
     nodes = [*(leaf.scope for leaf in plan.leaves), *(tuple(step.scope) for step in plan.steps)]
     fixed = 8.0 * sum(prod(map(sizes.__getitem__, each)) for each in nodes if CASE not in each)
     each_case = (plan.cost.bytes - fixed) / cases

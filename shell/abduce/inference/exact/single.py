@@ -3,14 +3,15 @@
 from collections.abc import Callable, Collection, Sequence
 from contextlib import suppress
 from contextvars import Context
+from dataclasses import replace
 from functools import partial
 from math import exp, inf
 from typing import TYPE_CHECKING, NamedTuple, TypeVar
 
 import numpy as np
 
-from abduce.inference.beliefs import Layout
-from abduce.inference.exact import factors, ordering
+from abduce.inference.beliefs import Beliefs, Layout
+from abduce.inference.exact import factors
 from abduce.inference.exact.arithmetic import LOGARITHMS, PLAIN, Arithmetic, logarithm, trapping
 from abduce.inference.exact.circuits import SMALLEST_PLAIN, Circuit, Weights
 from abduce.inference.exact.contraction import Factor, prepare
@@ -23,9 +24,9 @@ from abduce.inference.exact.queries import (
     known_states,
     plan_query,
 )
-from abduce.model.arrays import Bools, Floats
+from abduce.model.arrays import Floats
 from abduce.model.findings import Findings
-from abduce.support.budget import HOPELESS, Cost, Unaffordable
+from abduce.support.budget import Cost, Unaffordable
 from abduce.support.caching import cached_property
 from abduce.support.errors import ImpossibleEvidence
 
@@ -35,7 +36,6 @@ if TYPE_CHECKING:
 _CONSULTATION_PASSES = 30
 _SMALL_NETWORK = 64
 _CHAINED_WORK, _CHAINED_LOOPS = 1e7, 6000
-_TANGLED_LOOPS = 1000
 _TINY_WEIGHT = 1e-30
 _UNDERFLOW_RAISES = Context()
 """Ready-made, since setting the trap for each answer would add a tenth to a small network's."""
@@ -57,7 +57,7 @@ class Evidence(NamedTuple):
 
 class SingleCase:
     def __init__(self, compiler: Compiler) -> None:
-        self._compiler, self._network = compiler, compiler.network
+        self._compiler, self.network, self.budget = compiler, compiler.network, compiler.budget
         self._pruned_variables = 0
         self._swept_whole = False
         self.planner: SingleCase | None = None
@@ -65,7 +65,7 @@ class SingleCase:
 
     @cached_property
     def layout(self) -> Layout:
-        return Layout(self._network, tuple(self._network.variables))
+        return Layout(self.network, tuple(self.network.variables))
 
     @cached_property
     def whole(self) -> QueryPlan | None:
@@ -75,9 +75,12 @@ class SingleCase:
         """
         if self.planner:
             return self.planner.whole
-        network, compiler = self._network, self._compiler
-        chains = [name for name, each in network.distributions.items() if each.carried_states(None)]
-        if network.unnumbered or self._loops(chains) > _CHAINED_LOOPS:
+        network, compiler = self.network, self._compiler
+        chains = [
+            each.parents for each in network.distributions.values() if each.carried_states(None)
+        ]
+        loops = sum(map(len, chains)) - len(chains) - len(set().union(*chains))
+        if network.unnumbered or loops > _CHAINED_LOOPS:
             return None
         # After many repairs, most copies bear on no finding, and only tangle the plan.
         if 3 * len(network.present) < len(network.variables):
@@ -88,53 +91,18 @@ class SingleCase:
         groups = compiler.readings.groups if network.reals else ()
         query = Query(variables, (*variables, *groups), (), passes=_CONSULTATION_PASSES)
         try:
-            self._refuse_hopeless(chains)
-            plan = plan_query(network, compiler.without_impossible(query), compiler.budget)
+            # It gets no time for slices, since a plan for the findings would do better.
+            budget = replace(compiler.budget, work=0)
+            plan = plan_query(network, compiler.without_impossible(query), budget)
             compiler.budget.require_memory(plan.cost)
         except Unaffordable:
             return None
         too_slow = chains and plan.cost.work > _CHAINED_WORK + PLANNING_WORK * len(variables)
         return None if too_slow else plan
 
-    def is_tangled(self, gates: Collection[str]) -> bool:
-        """Whether a plan that holds all these gates is not even worth looking for."""
-        return self._loops(gates) > _TANGLED_LOOPS and self.whole is None
-
-    def _refuse_hopeless(
-        self, names: Collection[str], known: Collection[tuple[str, int]] = ()
-    ) -> None:
-        """If the noisy gates alone are far too large, which a search takes much longer to find.
-
-        They have no zeros to exploit, and their plans take 45 to 220 bytes for each entry of these
-        cliques.
-        """
-        network, position, states = self._network, self._network.position, dict(known)
-        gates = [
-            name
-            for name in names
-            if (each := network.distributions[name]).lowest_state is not None
-            and each.carried_states(states.get(name)) > 1
-        ]
-        if self._loops(gates) < _TANGLED_LOOPS / 2:
-            return
-        hubs = {
-            len(position) + at: [position[p] for p in network.parents[name] if p not in states]
-            for at, name in enumerate(gates)
-            if network.discrete(name).rows.all()
-        }
-        graph = ordering.interaction_graph((hub, each) for hub in hubs for each in hubs[hub])
-        least = ordering.greedy(graph, dict.fromkeys(graph, 2), (), 0, HOPELESS).cliques
-        cost, memory = Cost(8 * least, 64 * least), self._compiler.budget.memory
-        if cost.bytes > 16 * memory:
-            raise Unaffordable(cost, memory)
-
-    def _loops(self, names: Collection[str]) -> int:
-        parents = [self._network.parents[name] for name in names]
-        return sum(map(len, parents)) - len(parents) - len(set().union(*parents))
-
     def whole_pays(self, targets: Collection[str]) -> bool:
         """For most of the variables, yes; for a few, once pruned plans have cost as much."""
-        size = len(self._network.variables)
+        size = len(self.network.variables)
         if 2 * len(targets) >= size:
             return self.whole is not None
         if size > _SMALL_NETWORK and self._pruned_variables < size and "whole" not in vars(self):
@@ -154,35 +122,34 @@ class SingleCase:
         except ImpossibleEvidence:
             return -inf
 
-    def posteriors(
-        self, findings: Findings, layout: Layout, whole: bool = False
-    ) -> tuple[Floats, float]:
-        """The posteriors end to end as in `layout`, and log P(findings)."""
+    def beliefs(self, findings: Findings, layout: Layout, whole: bool = False) -> Beliefs:
         self._swept_whole = whole
-        evidence = self._evidence(findings, layout, whole)
+        network, evidence = self.network, self._evidence(findings, layout, whole)
 
-        def read(circuit: Circuit) -> tuple[Floats, float]:
-            log_evidence, flat = circuit.log_evidence + evidence.offset, circuit.posteriors()
-            found = {
-                name: mixture.moments(circuit.group_posterior(mixture.group)[None])[0]
-                for name, mixture in evidence.mixtures.items()
-            }
-            if whole and layout is self.layout:
-                return self._with_reals(flat, found) if found else flat, log_evidence
-            places = circuit.layout
-            found |= {name: flat[places[name][1]] for name in layout if name in places}
-            parts = [found[name] if name in found else findings[name].weights for name in layout]
-            return np.concatenate([np.empty(0), *parts]), log_evidence
+        def read(circuit: Circuit) -> Beliefs:
+            flat = circuit.posteriors()
+            if evidence.mixtures or not (whole and layout is self.layout):
+                places = circuit.layout
+                found = {name: flat[places[name][1]] for name in layout if name in places}
+                for name, mixture in evidence.mixtures.items():
+                    found[name] = mixture.moments(circuit.group_posterior(mixture.group)[None])[0]
+                parts = [found[n] if n in found else findings[n].weights for n in layout]
+                flat = np.concatenate([np.empty(0), *parts])
+            log_evidence = circuit.log_evidence + evidence.offset if findings else 0.0
+            if sliced := circuit.plan.contraction.sliced:
+                cutset = network.shown(map(list(network.variables).__getitem__, sliced))
+                return Beliefs(layout, flat, "conditioning", log_evidence, cutset=cutset)
+            method = "gaussian" if network.reals else "junction-tree"
+            return Beliefs(layout, flat, method, log_evidence)
 
-        if not whole and not evidence.mixtures and _has_tiny(findings):
-            # Their products are bound to underflow, which is harmless if no answer is that small.
-            with suppress(FloatingPointError):
-                run = partial(self._run_in, PLAIN, evidence, read, "lossy")
-                flat, log_evidence = trapping(run, under="ignore")
-                if flat.min(initial=1) * exp(log_evidence - evidence.offset) > SMALLEST_PLAIN:
-                    return flat, log_evidence
-            return self._run_in(LOGARITHMS, evidence, read)
-        return self._run(evidence, read)
+        if whole or network.reals or not _has_tiny(findings):
+            return self._run(evidence, read)
+        # Their products are bound to underflow, which is harmless if no answer is that small.
+        with suppress(FloatingPointError):
+            lossy = trapping(partial(self._run_in, PLAIN, evidence, read, "lossy"), under="ignore")
+            if lossy.flat.min(initial=1) * exp(lossy.log_evidence or 0) > SMALLEST_PLAIN:
+                return lossy
+        return self._run_in(LOGARITHMS, evidence, read)
 
     def joint(self, findings: Findings, names: Sequence[str]) -> Floats:
         return self._run(self._evidence(findings, keep=tuple(names)), Circuit.kept)
@@ -193,7 +160,7 @@ class SingleCase:
         return {name: each + evidence.offset for name, each in logs.items()}
 
     def sum_out(self, findings: Findings, names: Sequence[str]) -> list[Factor]:
-        network, position = self._network, self._network.position
+        network, position = self.network, self.network.position
         query, weights, offset, _ = self._evidence(findings, keep=tuple(names))
         assert query
         logs = [
@@ -217,21 +184,10 @@ class SingleCase:
             if not indices <= keep:
                 scope = tuple(sorted(indices & keep))
                 order = hint and [index for index in hint if index in indices and index not in keep]
-                summed = prepare(group, scope, LOGARITHMS, hint=order, budget=self._compiler.budget)
+                summed = prepare(group, scope, LOGARITHMS, hint=order, budget=self.budget)
                 group = [Factor(scope, summed.forward())]
             left += group
         return left
-
-    def _with_reals(self, discrete: Floats, moments: dict[str, Floats]) -> Floats:
-        flat = np.empty(self.layout.size)
-        flat[self._is_state] = discrete
-        flat[~self._is_state] = np.concatenate([moments[name] for name in self._network.reals])
-        return flat
-
-    @cached_property
-    def _is_state(self) -> Bools:
-        widths = [len(keys) for keys, _ in self.layout.values()]
-        return np.repeat([size > 0 for size in self._network.sizes.values()], widths)
 
     def _evidence(
         self,
@@ -241,7 +197,7 @@ class SingleCase:
         keep: tuple[str, ...] = (),
         apart: Collection[str] = (),
     ) -> Evidence:
-        network, compiler = self._network, self._compiler
+        network, compiler = self.network, self._compiler
         known: dict[str, int] = {}
         if not whole:
             network.require_numbers([*findings, *targets, *keep])
@@ -272,10 +228,7 @@ class SingleCase:
         return Evidence(compiler.without_impossible(query), weights, offset, mixtures)
 
     def _plan(self, evidence: Evidence) -> QueryPlan:
-        compiler, query = self._compiler, evidence.query
-        if query and query not in compiler.plans:
-            self._refuse_hopeless(query.variables, query.known)
-        plan = compiler.plan(query) if query else self.whole
+        plan = self._compiler.plan(evidence.query) if evidence.query else self.whole
         assert plan
         return plan
 
@@ -295,7 +248,7 @@ class SingleCase:
         variant: str = "",
     ) -> Answer:
         plan = self._plan(evidence)
-        build = partial(Circuit, self._network, plan, arithmetic)
+        build = partial(Circuit, self.network, plan, arithmetic, self.budget)
         circuit = self._compiler.circuit(plan, (arithmetic.one, variant), 1, build)
         circuit.enter(evidence.weights)
         if circuit.log_evidence + evidence.offset == -inf:

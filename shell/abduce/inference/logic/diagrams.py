@@ -11,23 +11,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from abduce.inference.exact.arithmetic import logarithm, trapping
+from abduce.inference.exact.arithmetic import LOGARITHMS, PLAIN, Arithmetic, logarithm, trapping
 from abduce.model.arrays import Floats, Ints
 
 _SAFE = 1e-250
 """Whatever underflowed on the way is nothing beside a result this large."""
-
-
-class Semiring(NamedTuple):
-    times: np.ufunc
-    plus: np.ufunc
-    zero: float
-    one: float
-
-
-PLAIN = Semiring(np.multiply, np.add, 0.0, 1.0)
-LOGARITHMS = Semiring(np.add, np.logaddexp, -inf, 0.0)
-MAXIMA = Semiring(np.add, np.maximum, -inf, 0.0)
 
 
 class Level(NamedTuple):
@@ -60,7 +48,7 @@ class Diagram:
     def __len__(self) -> int:
         return len(self._levels)
 
-    def forward(self, logs: Floats, ring: Semiring) -> Floats:
+    def forward(self, logs: Floats, ring: Arithmetic) -> Floats:
         """The weight of all the paths to each end."""
         if ring is LOGARITHMS:
             reach, is_lossy = self._plain_reach(logs)
@@ -68,7 +56,7 @@ class Diagram:
                 return logarithm(reach[self._ends])
         return self._reach(logs, ring)[self._ends]
 
-    def backward(self, logs: Floats, ends: Floats, ring: Semiring) -> Floats:
+    def backward(self, logs: Floats, ends: Floats, ring: Arithmetic) -> Floats:
         """The derivative of the whole, with the ends so weighted, by each of the weights."""
         if ring is LOGARITHMS:
             reach, was_lossy = self._plain_reach(logs)
@@ -100,16 +88,18 @@ class Diagram:
             self._latest = logs.tobytes(), *_watched(lambda: self._reach(np.exp(logs), PLAIN))
         return self._latest[1:]
 
-    def _reach(self, weights: Floats, ring: Semiring) -> Floats:
-        times, plus, zero, one = ring
+    def _reach(self, weights: Floats, ring: Arithmetic) -> Floats:
+        times, plus, zero, one, *_ = ring
         reach, columns = np.full(self.size, zero), weights[:, :, None]
         reach[self._root] = one
         for input, nodes, children, _ in self._levels:
             plus.at(reach, children.ravel(), times(columns[input], reach[nodes]).ravel())
         return reach
 
-    def _derivatives(self, weights: Floats, reach: Floats, ends: Floats, ring: Semiring) -> Floats:
-        times, plus, zero, _ = ring
+    def _derivatives(
+        self, weights: Floats, reach: Floats, ends: Floats, ring: Arithmetic
+    ) -> Floats:
+        times, plus, zero, *_ = ring
         values, columns = np.full(self.size, zero), weights[:, :, None]
         values[self._ends] = ends
         # By height: what passes through a level's nodes, and what passes over them.

@@ -13,9 +13,9 @@ from typing import NamedTuple
 import numpy as np
 
 from abduce.inference.beliefs import Beliefs, Layout, from_logs, shares
-from abduce.inference.exact.arithmetic import logarithm
+from abduce.inference.exact.arithmetic import LOGARITHMS, MAXIMA, Arithmetic, logarithm
 from abduce.inference.logic.building import NODE_WORK, Builder, Ends
-from abduce.inference.logic.diagrams import LOGARITHMS, MAXIMA, Diagram, Semiring
+from abduce.inference.logic.diagrams import Diagram
 from abduce.inference.logic.formulas import Formula, node_of
 from abduce.model.arrays import Floats
 from abduce.model.findings import Findings
@@ -145,7 +145,7 @@ class Solver:
             weights[node_of(literal)] += logs if literal >= 0 else logs[::-1]
         return weights
 
-    def _up(self, weights: Floats, ring: Semiring) -> Sweep:
+    def _up(self, weights: Floats, ring: Arithmetic) -> Sweep:
         gates: dict[int, list[int]] = {}
         for node in self._home.keys() & np.flatnonzero(weights.any(axis=1)).tolist():
             gates.setdefault(self._home[node], []).append(node)
@@ -164,7 +164,7 @@ class Solver:
             rising[top], total = ends - own, total + own
         return sweep._replace(log_evidence=total)
 
-    def _down(self, sweep: Sweep, ring: Semiring, nodes: Collection[int]) -> Floats:
+    def _down(self, sweep: Sweep, ring: Arithmetic, nodes: Collection[int]) -> Floats:
         """What the findings above say of these nodes, or for an inner gate of its module."""
         falling, wanted = np.zeros_like(sweep.rising), set(nodes)
         for top, module in self.formula.modules.items():
