@@ -368,3 +368,9 @@ def test_neticas_positions_are_states_and_its_sets_are_refused(tmp_path):
     path.write_text("Oil Hot\n{low, mid} yes\n")
     with pytest.raises(AbduceError, match=r"uncertain value \{low, mid\}"):
         read_cases(path, variables)
+
+
+@pytest.mark.parametrize("piece", [" {a", " /* a"])
+def test_netica_marks_that_never_close_are_not_followed_to_the_end_each(read, piece):
+    with pytest.raises(AbduceError, match="row has"):
+        read("Oil Hot\nlow no\nlow yes\nhigh" + piece * 60_000 + "\n", "Oil", "Hot", name="a.cas")

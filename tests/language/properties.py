@@ -96,7 +96,9 @@ def assert_same_network(actual, expected, tolerance=0.0):
     """Tables agree to the last bit. A gate's rows may differ by rounding, as only part is typed."""
     count = len(expected.variables)
     mine, theirs = meaning(actual), meaning(expected)
-    assert (mine[0], mine[1][:count], mine[2]) == (theirs[0], theirs[1][:count], theirs[2])
+    assert (mine[0], mine[2], actual.present) == (theirs[0], theirs[2], expected.present)
+    # `previous X` and `initial X` stand in the order in which they were first mentioned.
+    assert sorted(mine[1][:count], key=repr) == sorted(theirs[1][:count], key=repr)
     for name, old in expected.distributions.items():
         new = actual.distributions[name]
         assert (type(new), new.parents, new.source) == (type(old), old.parents, old.source)

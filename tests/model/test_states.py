@@ -82,3 +82,7 @@ def test_a_missing_value_is_unknown(gap):
     assert not case.findings
     with pytest.raises(abduce.AbduceError, match="needs a value"):
         case.do("Wet", gap)
+
+
+def test_a_long_run_of_digits_is_passed_over_only_once():
+    assert Variable("Level", ("1", "2")).find_state("1" * 200_000 + "x") is None

@@ -20,7 +20,7 @@ from abduce.support.errors import AbduceError
 YES_NO = ("yes", "no")
 _PAIRS = (YES_NO, ("true", "false"), ("present", "absent"), ("y", "n"))
 # Not `1,234`, which could be a thousand.
-_NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+|\d+,(?!\d{3}$)\d+)(e[-+]?\d{1,4})?")
+_NUMBER = re.compile(r"[-+]?(\d++\.?\d*|\.\d+|\d++,(?!\d{3}$)\d+)(e[-+]?\d{1,4})?")
 
 
 def yes_and_no(states: Collection[str]) -> tuple[str, str] | None:

@@ -29,8 +29,8 @@ _BYTES_A_COLUMN, _LARGEST_CHUNK = 2**14, 2**23
 STANDARD_INPUT = "-"
 _TITLE_LINES = 10
 _NETICA_MARK = b"~->[CASE-"
-_NETICA_COMMENT = re.compile(rb"(?<!\S)//.*|/\*[\s\S]*?\*/")
-_NETICA_UNCERTAIN = re.compile(rb"(?<![^\s,])~?\{.*?\}")
+_NETICA_COMMENT = re.compile(rb"(?<!\S)//.*|/\*(?>(?:[^*/]++|\*(?!/)|/(?!\*))*)\*/")
+_NETICA_UNCERTAIN = re.compile(rb"(?<![^\s,])~?\{[^{}\n]*+\}")
 _NETICA_POSITION = re.compile(rb"#\d{1,9}")
 _WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 

@@ -184,7 +184,8 @@ def adds_up(
     is_named = False
     if sum(bool(cell) for cell, total in zip(cells, totals, strict=True) if np.isnan(total)) > 1:
         return False
-    for at in (at for at, cell in enumerate(cells) if cell):
+    # Short cells first: theirs are the columns that cost least, and most often settle it.
+    for _, at in sorted((len(cell), at) for at, cell in enumerate(cells) if cell):
         found, codes = column(at)
         rest = np.delete(codes, row)
         if codes[row] in rest:
