@@ -9,11 +9,13 @@ import gzip
 import sys
 import tempfile
 import time
+from contextlib import ExitStack
 from functools import partial
 from math import inf
 from pathlib import Path
 from timeit import repeat
 from unittest import mock
+from unittest.mock import patch
 
 import numpy as np
 import pyagrum
@@ -22,6 +24,7 @@ import abduce
 from abduce import storage
 from abduce.io.cases import columns, grid, reader, writer
 from abduce.io.formats import bif as bif_reader
+from abduce.io.language import gates, labels, parser, tables
 from tests import oracle, synthetic
 from tests.benchmarks.tables import heading, number, row
 
@@ -139,6 +142,49 @@ def special_paths(network_file):
         row(path, job, milliseconds(job), without)
 
 
+def with_patches(*patches):
+    def load(path):
+        with ExitStack() as stack:
+            for each in patches:
+                stack.enter_context(each)
+            storage.load(path)
+
+    return load
+
+
+def shortcuts(files):
+    no_bulk = (
+        patch.object(each, "read_plain_block", side_effect=ValueError) for each in (tables, gates)
+    )
+    uncached = (
+        patch.object(parser, name, getattr(parser, name).__wrapped__)
+        for name in ("_head_builder", "_entry_builder")
+    )
+    ways = {
+        "as it is": storage.load,
+        "no block read in bulk": with_patches(*no_bulk),
+        "each statement given to textX": with_patches(*uncached),
+        "garbage collected meanwhile": with_patches(patch("gc.disable")),
+    }
+    heading("What the .kb reader's shortcuts buy (ms)", "file", *ways)
+    for path in files:
+        row(path.name, *map(number, race(*((load, path) for load in ways.values()))))
+
+
+def general_lines(files):
+    """The writer nests lines with `*`, where a single `otherwise` would be simpler."""
+    heading("Lines of tables, as .kb", "network", "combinations", "one `otherwise`", "as written")
+    for path in files:
+        with patch.object(labels, "few", wraps=labels.few) as few:
+            storage.dumps(storage.load(path))
+        blocks = [call.args[0] for call in few.call_args_list]
+        counts = [
+            (each.size, each.size + 1 - np.bincount(each.ravel()).max(), len(labels.few(each)))
+            for each in blocks
+        ]
+        row(path.stem, *(f"{total:,}" for total in np.sum(counts, axis=0)))
+
+
 def main():
     if len(sys.argv) != 2:
         sys.exit(__doc__)
@@ -156,6 +202,9 @@ def main():
         storage.save(dense, random := Path(scratch, "random.bif"))
         other_formats([*(named[name] for name in LARGE if name in named), random])
         qmr_sized(named.get(QMR_YARDSTICK, files[-1]))
+        large = [named[name].with_suffix(".kb") for name in ("munin", "link") if name in named]
+        shortcuts([*large, Path(scratch, "qmr.kb")])
+        general_lines(named[name] for name in ("link", "pathfinder") if name in named)
         special_paths(named.get("alarm", files[0]))
 
 

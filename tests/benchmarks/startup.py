@@ -12,6 +12,18 @@ import abduce
 from tests.benchmarks.tables import heading, number, row
 
 RUNS = 15
+WITH_EVERY_RULE = """
+import sys
+from abduce.cli import main
+from abduce.io.language import grammar
+compiled = grammar._compiled
+grammar.Statements.SMALL = 0
+grammar._compiled = lambda rules, needed, **settings: compiled(
+    rules, list(dict.fromkeys([*needed, *rules])), **settings
+)
+sys.exit(main())
+"""
+QUERY = ["car", "-c", "query Battery given NoStart"]
 
 
 def seconds(command):
@@ -28,7 +40,13 @@ def main():
     ours = Path(sys.executable).with_name("abduce")
     commands = {
         "`import numpy, textx`": [sys.executable, "-c", "import numpy, textx"],
-        "A query on `car`": [ours, "car", "-c", "query Battery given NoStart"],
+        "A query on `car`": [ours, *QUERY],
+        "The same, with the whole grammars compiled": [
+            sys.executable,
+            "-c",
+            WITH_EVERY_RULE,
+            *QUERY,
+        ],
         "`why` on `car`": [ours, "car", "-c", "observe NoStart", "-c", "why TankEmpty"],
         "`check` on `satellite`": [ours, "check", "satellite"],
         "All beliefs of munin, as JSON": [ours, munin, "--json", "-c", "beliefs"],

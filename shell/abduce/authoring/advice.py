@@ -8,7 +8,6 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from abduce.authoring.gate_fitting import discretes, fit_gate
-from abduce.inference.temporal.filter import carrier_for
 from abduce.io.language.terminals import quote
 from abduce.model.arrays import Bools, Floats, alike
 from abduce.model.distributions import Discrete
@@ -63,6 +62,8 @@ def advise(network: Network, budget: Budget = DEFAULT) -> Iterator[Remark]:
 
 def _through_time(network: Network, budget: Budget) -> Iterator[Remark]:
     """A state that cannot occur at first may come later, and a sign may show a step late."""
+    from abduce.inference.temporal.filter import carrier_for
+
     for name in _unconnected(network):
         if name in network.present and f"previous {name}" not in network.variables:
             remedy = "link it to a cause or an effect, or remove it"

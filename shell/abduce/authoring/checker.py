@@ -9,7 +9,6 @@ from typing import NamedTuple
 from abduce import storage
 from abduce.authoring import advice
 from abduce.authoring.advice import Remark
-from abduce.inference.decisions import Problem
 from abduce.io.language import reader
 from abduce.io.language.documents import Documents
 from abduce.io.language.instances import in_full
@@ -101,6 +100,8 @@ def _lacking_numbers(network: Network) -> Iterator[Remark]:
             "no-utility", message, "add a `utility` for the outcomes", network.decisions[0]
         )
     elif network.decisions and not network.lacking:
+        from abduce.inference.decisions import Problem
+
         try:
             Problem(network, network, {}, DEFAULT.aside).solve()
         except AbduceError as error:

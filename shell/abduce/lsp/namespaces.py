@@ -1,4 +1,8 @@
-"""What a name means where it stands: in a file, or in one of its components."""
+"""What a name means where it stands: in a file, or in one of its components.
+
+The reader's scope knows that only once every instance is written out, which is too slow for each
+keystroke. This goes by the statements as they are written.
+"""
 
 from collections.abc import Iterator
 from itertools import islice

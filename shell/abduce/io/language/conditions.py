@@ -1,6 +1,5 @@
 """Conditions, and the `rule` that is nothing else: the rules Condition and Rule of the grammar."""
 
-from collections import Counter
 from collections.abc import Iterable, Iterator
 from functools import partial
 
@@ -163,12 +162,16 @@ def spell_condition(writer: Writer, condition: Condition) -> str:
 
 def spell_labels(writer: Writer, conditions: Iterable[Condition]) -> list[str]:
     """A component's arguments can make two lines alike, and the second is then `A and A`."""
-    times: Counter[Condition] = Counter()
-    labels = []
+    labels: dict[str, None] = {}
     for each in conditions:
-        times[each] += 1
-        labels.append(spell_condition(writer, all_of([each] * times[each])))
-    return labels
+        label = writer.labels.get(each) or writer.labels.setdefault(
+            each, spell_condition(writer, each)
+        )
+        times = 1
+        while label in labels:
+            label = spell_condition(writer, all_of([each] * (times := times + 1)))
+        labels[label] = None
+    return list(labels)
 
 
 def _read(scope: Scope, statement: Statement, child: Declared) -> Rule | None:

@@ -5,6 +5,7 @@ given only the rules that are needed: tests/benchmarks/startup.py shows what tha
 """
 
 import re
+from contextlib import suppress
 from functools import cache
 from threading import RLock
 from typing import Any
@@ -70,6 +71,11 @@ EXAMPLES = {
 KEYWORDS = frozenset(re.findall(_KEYWORD, _text("kb")))
 RESERVED = frozenset(terminal("Reserved").removeprefix("(?:").removesuffix(r")\b").split("|"))
 """The keywords that cannot be bare names."""
+_OPTIONAL = {rule: [word] for rule, word in KEYWORD_OF.items()} | {
+    "Instance": ["component"],
+    "ConditionLine": ["and", "or", "not", "least", "!"],
+}
+"""Alternatives that a text can do without, unless it has one of these words."""
 
 
 class Mismatch(Exception):
@@ -96,35 +102,34 @@ def _command_metamodel(rule: str) -> Any:
 
 
 class Statements:
-    """Parses by kb.tx; at first, without the statements and options that the first text lacks."""
+    """Parses by kb.tx; at first, only by the rules that the first text seems to need."""
 
     SMALL = 100_000
     """Characters. Beside a longer text, the whole grammar costs little."""
 
     def __init__(self) -> None:
-        self._absent: frozenset[str] | None = None
+        self._unused: frozenset[str] | None = None
 
     def expect(self, text: str) -> None:
-        if self._absent is None and len(text) < self.SMALL:
-            self._absent = KEYWORDS.difference(re.findall(r"[\n;{][ \t]*([a-z-]+)", f"\n{text}"))
+        if self._unused is None and len(text) < self.SMALL:
+            typed = set(re.findall(r'"[^"\n]*"|#.*|([a-z-]+|!)', text))
+            self._unused = frozenset(r for r, words in _OPTIONAL.items() if typed.isdisjoint(words))
 
     def parse(self, line: str) -> Any:
         """textX's object for one statement. Raises Mismatch, but only by the whole grammar."""
-        if self._absent:
-            try:
-                return _parse(_statement_metamodel(self._absent), line)
-            except Mismatch:
-                pass
-        self._absent = frozenset()
-        return _parse(_statement_metamodel(self._absent), line)
+        if self._unused:
+            with suppress(Mismatch):
+                return _parse(_statement_metamodel(self._unused), line)
+        self._unused = frozenset()
+        return _parse(_statement_metamodel(self._unused), line)
 
 
 @cache
-def _statement_metamodel(absent: frozenset[str]) -> Any:
-    rules = _RULES.copy()
-    for choice in ("Statement", "VariableOption"):
-        first, *others = re.findall(_RULE_NAME, rules[choice])
-        rules[choice] = " | ".join([first, *(e for e in others if KEYWORD_OF.get(e) not in absent)])
+def _statement_metamodel(unused: frozenset[str]) -> Any:
+    def without_unused(alternative: re.Match[str]) -> str:
+        return "" if alternative[1] in unused else alternative[0]
+
+    rules = {rule: re.sub(r"\| (\w+)", without_unused, body) for rule, body in _RULES.items()}
     return _compiled(rules, ["Statement"])
 
 

@@ -2,7 +2,8 @@
 
 A copy of a component's statement goes to its usual reader as it was written, in a scope that has
 the component's names, once for all the instances in which those mean the same. The result is then
-renamed for each. So no reader needs to know about components.
+renamed for each. So no reader needs to know about components, and instances load in half the time
+of their text written out: see tests/benchmarks/components.py.
 """
 
 from collections.abc import Callable, Hashable, Iterable, Mapping

@@ -260,7 +260,10 @@ def one_for_each_row(row_of: Ints, count: int) -> Lines | None:
 
 
 def few(row_of: Ints) -> Lines:
-    """Few lines that give each combination its row, and that are nested or do not overlap."""
+    """Few lines that give each combination its row, and that are nested or do not overlap.
+
+    One `otherwise` would be simpler, but leaves up to twice as many: tests/benchmarks/loading.py.
+    """
     lines: Lines = []
     _collect(_split(row_of, (ANY,) * row_of.ndim), None, lines)
     return lines

@@ -5,7 +5,7 @@ pieces, each a statement's head or an entry of its block, and a mistake costs on
 
 To the grammar, one name is as good as another. So a piece goes to textX as a sentence of stand-ins,
 such as `table x given x , x`, and each distinct sentence is parsed once. That keeps a file of ten
-thousand statements as quick as its few shapes.
+thousand statements as quick as its few shapes. tests/benchmarks/loading.py shows what it buys.
 """
 
 import re

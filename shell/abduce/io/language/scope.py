@@ -285,6 +285,8 @@ class Writer:
         }
         self.bare = {name for name, states in self.states.items() if states == YES_NO}
         """The variables that are declared without states."""
+        self.labels: dict[object, str] = {}
+        """Each condition that has been spelled, as gates share their causes."""
 
     def cases(self, distribution: Discrete | Gaussian) -> list[str]:
         return list(map(self.spelling.count, stated_cases(distribution).tolist()))

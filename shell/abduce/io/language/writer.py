@@ -148,6 +148,7 @@ def _inside(writer: Writer, statement: Statement) -> tuple[Writer, dict[str, str
         word = "previous " * (token.role == "previous")
         typed[statement.frame.renamed(token).text] = word + quote(token.plain.text)
     own.names = ChainMap(typed, writer.names)  # type: ignore[assignment]
+    own.labels = {}
     return own, short
 
 
