@@ -69,8 +69,11 @@ def format_of(path: StrPath) -> str:
 
 
 def format_read(path: StrPath) -> str:
-    """The format in which the file is read: without an ending, or as .txt, it is a .kb file."""
-    return "kb" if files.ending(path) in ("", ".txt") else format_of(path)
+    """The format in which the file is read. Without an ending, it is a .kb file."""
+    if files.ending(path) == ".txt":
+        # Notepad and browsers add that to the name that was meant.
+        return network_format(Path(path).stem) or "kb"
+    return format_of(path) if files.ending(path) else "kb"
 
 
 def load(path: StrPath) -> Network:

@@ -1,6 +1,8 @@
+import gzip
+
 import pytest
 
-from abduce import storage
+from abduce import read_cases, storage
 from abduce.support.errors import AbduceError
 from tests.formats.common import WITH_NAMES, assert_same_numbers, renamed, small
 from tests.formats.test_dialects import BIF, DNE, NET, XDSL, XMLBIF
@@ -45,3 +47,32 @@ def test_only_a_bare_name_means_a_bundled_knowledge_base(tmp_path, monkeypatch):
     assert "NoStart" in storage.load("car").variables
     with pytest.raises(AbduceError, match="no such file\nhelp: did you mean the bundled car"):
         storage.load("car.kb")
+
+
+@pytest.mark.parametrize("ending", WITH_NAMES)
+def test_the_ending_that_notepad_adds_is_passed_over(tmp_path, ending):
+    (path := tmp_path / f"a.{ending}.txt").write_text(storage.dumps(small(), ending)[0])
+    assert_same_numbers(storage.load(path), small())
+
+
+@pytest.mark.parametrize(
+    "read, name", [(storage.load, "a.kb"), (storage.load, "a.xdsl"), (read_cases, "a.csv")]
+)
+@pytest.mark.parametrize(
+    "data, said",
+    [
+        (b"{\\rtf1\\ansi\n\\f0 variable A}", "rich text"),
+        (b"\n<!DOCTYPE html>\n<html></html>", "a web page"),
+        (gzip.compress(b"variable A", mtime=0), "packed"),
+        (b"PK\x03\x04", "an archive"),
+    ],
+)
+def test_what_was_saved_in_place_of_text_is_named(tmp_path, read, name, data, said):
+    (tmp_path / name).write_bytes(data)
+    with pytest.raises(AbduceError, match=said):
+        read(tmp_path / name)
+
+
+def test_a_bif_property_may_be_in_curly_quotes():
+    text = BIF.replace("a1 }; }", "a1 }; property label = “The A”; }")
+    assert storage.loads(text, "bif").variables["A"].label == "The A"

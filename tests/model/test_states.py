@@ -86,3 +86,7 @@ def test_a_missing_value_is_unknown(gap):
 
 def test_a_long_run_of_digits_is_passed_over_only_once():
     assert Variable("Level", ("1", "2")).find_state("1" * 200_000 + "x") is None
+
+
+def test_a_no_break_space_finds_a_space():
+    assert Variable("Heat", ("cool", "very hot")).find_state("very\xa0hot") == 1

@@ -30,6 +30,19 @@ FORMATS = {
 """Each format of network with its endings. Any of them may be followed by `.gz`."""
 _FORMAT_OF = {each: format for format, endings in FORMATS.items() for each in endings}
 
+_NOT_PLAIN = {
+    rb"PK\x03\x04|\xd0\xcf\x11\xe0": (
+        "a workbook, a document or an archive",
+        "save it as plain text, or a sheet as CSV",
+    ),
+    rb"\x1f\x8b": ("packed", "end its name in .gz"),
+    rb"\{\\rtf": (
+        "rich text",
+        "save it as plain text: in TextEdit, choose Format, Make Plain Text",
+    ),
+    rb"(?i)\s*<!doctype html": ("a web page", "download the raw file that the page shows"),
+}
+"""By how it starts, what people save in place of a text file, and the remedy."""
 _PIECE_BYTES = 2**16
 _ENDING_SIGNALS = [each for each in signal.Signals if each.name in ("SIGTERM", "SIGHUP")]
 
@@ -127,9 +140,16 @@ def decode_to_edit(data: bytes, name: StrPath) -> tuple[str, Encoding]:
     return with_newlines(text), encoding
 
 
+def require_plain(start: bytes, name: StrPath) -> None:
+    for pattern, (kind, remedy) in _NOT_PLAIN.items():
+        if re.match(pattern, start):
+            raise AbduceError("not-text", f"{name} is {kind}, and not a text file", remedy)
+
+
 def _decoded(data: bytes, name: StrPath) -> tuple[str, str]:
     from charset_normalizer import from_bytes
 
+    require_plain(data, name)
     # With no sample to score, the first encoding that fits wins, so valid UTF-8 always does.
     # Scored, `α` and `≥65` lose to their Windows-1252 readings.
     match = from_bytes(

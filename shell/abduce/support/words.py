@@ -4,8 +4,13 @@ import re
 import unicodedata
 from collections.abc import Collection, Iterable, Sequence
 
-NARROW = {code: code - 0xFEE0 for code in range(0xFF01, 0xFF5F)} | {ord("−"): ord("-")}
-"""To ASCII, from the full-width forms that East Asian keyboards type and the printer's minus."""
+NARROW = {code: code - 0xFEE0 for code in range(0xFF01, 0xFF5F)} | {
+    ord("−"): ord("-"),
+    0xA0: ord(" "),
+}
+"""To ASCII, from the full-width forms that East Asian keyboards type, the printer's minus and
+the no-break space.
+"""
 
 
 def match(typed: str, names: Collection[str]) -> str | None:

@@ -32,7 +32,6 @@ _NETICA_MARK = b"~->[CASE-"
 _NETICA_COMMENT = re.compile(rb"(?<!\S)//.*|/\*(?>(?:[^*/]++|\*(?!/)|/(?!\*))*)\*/")
 _NETICA_UNCERTAIN = re.compile(rb"(?<![^\s,])~?\{[^{}\n]*+\}")
 _NETICA_POSITION = re.compile(rb"#\d{1,9}")
-_WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 
 
 class CaseFile(Cases):
@@ -79,6 +78,7 @@ def read_chunks(
     is_live = log and is_pipe(path)
     stretches = _stretches(path, is_live)
     first = next(stretches, b"")
+    files.require_plain(first, file)
     # A title may come first, and the header later.
     while is_live and not _has_header(first, expected) and (more := next(stretches, b"")):
         first += more
@@ -203,9 +203,6 @@ def _stretches(path: files.StrPath, is_live: bool) -> Iterator[bytes]:
     stream: Any
     with nullcontext(sys.stdin.buffer) if path == STANDARD_INPUT else files.reading(path) as stream:
         held, read = stream.read(4), stream.read1 if is_live else stream.read
-        if held in _WORKBOOKS:
-            remedy = "save the sheet as CSV"
-            raise AbduceError("not-text", f"{path} is a workbook or an archive, not text", remedy)
         # Every stretch of a UTF-16 file needs the mark, and must end between two characters.
         mark = held[:2] if held[:2] in (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE) else b""
         held = held[len(mark) :]

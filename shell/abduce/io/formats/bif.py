@@ -265,6 +265,8 @@ def declare(
 
 def _plain(written: str) -> str:
     written = written.strip()
+    if written[:1] + written[-1:] == "“”":
+        return written[1:-1]
     return unquote(written) if written[:1] == '"' and re.fullmatch(STRING, written) else written
 
 

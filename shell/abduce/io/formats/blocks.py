@@ -15,6 +15,7 @@ _STATEMENT = re.compile(
     rf'[\s;]*+(?:([^\s=;"{{}}]++)\s*+=(?:({_VALUE})(?:;|(?=\}})))?'
     rf'|((?>(?:[^;"{{}}]++|{STRING})+))\{{|(\}})|(\S)|\Z)'
 )
+_CURLY = re.compile(f"{STRING}?|“")
 _OUTER = ("bnet", "node", "potential")
 """The kinds of block that stand at the top, or directly in a `bnet`."""
 _ONCE = ("states", "parents", "probs", "functable", "data")
@@ -48,6 +49,10 @@ class Block(dict[str, str]):
 def read_blocks(reader: Reader, text: str, example: str) -> list[Block]:
     """The outermost blocks of a text without comments. `example` is how one of them starts."""
     lines = Lines(text)
+    for found in _CURLY.finditer(text) if "“" in text else ():
+        if found[0] == "“":
+            remedy = 'use straight double quotes: "like this"'
+            reader.fail("curly-quote", "“ is a curly quote", lines.at(found.start()), remedy)
     block, outer = Block("file", 0, lines), list[Block]()
     for statement in _STATEMENT.finditer(text):
         key, value, header, closing, other = statement.groups()
@@ -58,7 +63,11 @@ def read_blocks(reader: Reader, text: str, example: str) -> list[Block]:
             block[key] = value
         elif header:
             inner = Block(header, statement.start(3), lines)
-            if outer and block.kind != "bnet" and (inner.kind in _OUTER or len(outer) > _DEEPEST):
+            if (
+                outer
+                and "bnet" not in block.header
+                and (inner.kind in _OUTER or len(outer) > _DEEPEST)
+            ):
                 message = f"this block starts inside the block of line {block.line}"
                 reader.fail("syntax", message, inner.line, "is a closing brace missing?")
             block.inner.append(inner)

@@ -1,6 +1,7 @@
 """The XML that XMLBIF, XDSL and Open-PSA share."""
 
 import re
+import unicodedata
 from xml.etree.ElementTree import Element, TreeBuilder
 from xml.parsers import expat
 
@@ -33,14 +34,18 @@ def read_xml(reader: Reader) -> tuple[Element, Places]:
     parser.StartElementHandler = start
     parser.EndElementHandler = builder.end
     parser.CharacterDataHandler = builder.data
-    body = "\n" * prolog.count("\n") + text[len(prolog) :]
+    body = ("\n" * prolog.count("\n") + text[len(prolog) :]).encode(errors="replace")
     try:
-        parser.Parse(body.encode(errors="replace"), True)
+        parser.Parse(body, True)
     except expat.ExpatError as error:
         reason = expat.ErrorString(error.code)
         if reason in ("no element found", "unclosed token"):
             reader.cut_short("inside an element", error.lineno)
-        reason = "a character is out of place" if "invalid token" in reason else reason
+        if "invalid token" in reason:
+            culprit = body[parser.ErrorByteIndex :][:4].decode(errors="replace")[:1] or " "
+            reason = (
+                f"a character is out of place: {unicodedata.name(culprit, 'control code').lower()}"
+            )
         reader.fail("syntax", f"this is not well-formed XML: {reason}", error.lineno)
     return builder.close(), lines
 
