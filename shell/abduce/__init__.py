@@ -61,7 +61,8 @@ __all__ = list(_HOMES)
 def __getattr__(name: str) -> Any:
     if name == "Classifier":  # Not in `__all__`, since `import *` must work without the extra.
         import_module("abduce.support.extras").require("sklearn", "sklearn", "abduce.Classifier")
-        return import_module("abduce.consult.classifier").Classifier
+        globals()[name] = value = import_module("abduce.consult.classifier").Classifier
+        return value
     if name not in _HOMES:
         raise AttributeError(f"module 'abduce' has no attribute {name!r}")
     globals()[name] = value = getattr(import_module(f"abduce.{_HOMES[name]}"), name)

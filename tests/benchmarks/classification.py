@@ -12,11 +12,14 @@ import subprocess
 import tempfile
 import time
 import warnings
+from functools import partial
 from itertools import islice, product
 from pathlib import Path
+from unittest import mock
 
 import numpy as np
 import pandas as pd
+from sklearn import datasets
 from sklearn.metrics import log_loss
 from sklearn.model_selection import StratifiedKFold
 from sklearn.naive_bayes import CategoricalNB
@@ -31,7 +34,16 @@ FILES = {
     "mushrooms.csv": ("type", ()),
     "genie_cancer_max_20k.txt": ("LungCancer", ()),
 }
-PARTS = [*FILES, "defaults", "bootstrap"]
+PARTS = [*FILES, "untuned", "defaults", "shortcuts", "bootstrap"]
+UNTUNED = {
+    "asia": "lung",
+    "survey": "E",
+    "win95pts": "PrtData",
+    "water": "CKNI_12_15",
+    "andes": "GOAL_84",
+    "barley": "ksort",
+}
+"""No default was chosen with these networks in view, nor with scikit-learn's own data."""
 BOOT_STRENGTH = """
 suppressMessages(library(bnlearn))
 given <- commandArgs(TRUE)
@@ -89,28 +101,71 @@ def cross_validated(contestant, frame, y, folds, clock):
         chances.append(run(*given))
         seconds.append(clock() - start)
     truth = y.iloc[np.concatenate([test for _, test in splits])]
-    return log_loss(truth, np.concatenate(chances)), np.median(seconds)
+    return log_loss(truth, np.concatenate(chances), labels=np.unique(y)), np.median(seconds)
 
 
-def classifiers(folder, names, folds, clock):
+def frame_of(cases):
+    return pd.DataFrame({name: list(column) for name, column in cases.items()})
+
+
+def from_file(folder, name):
+    target, header = FILES[name]
+    frame = frame_of(abduce.read_cases(folder / "cases" / name, header=header))
+    return name, frame.drop(columns=target), frame[target]
+
+
+def untuned(folder):
+    """Samples of a target, its blanket and others up to 15 columns; numbers cut into thirds."""
+    for (name, target), count in product(UNTUNED.items(), (300, 3000)):
+        network = abduce.load(folder / "networks" / f"{name}.bif.gz")
+        frame = frame_of(abduce.sample(network, count))
+        frame = frame[frame.groupby(target)[target].transform("size") >= 10]
+        others = [*dict.fromkeys([target, *network.blanket(target), *network.variables])][1:16]
+        yield f"{name}, {count:,}", frame[others], frame[target]
+    for name in "iris", "wine", "breast_cancer", "digits":
+        frame, y = getattr(datasets, f"load_{name}")(return_X_y=True, as_frame=True)
+        frame = frame.iloc[:, :: 1 + frame.shape[1] // 16]  # pyAgrum takes minutes on 64.
+        thirds = frame.apply(lambda column: column.quantile([1 / 3, 2 / 3]).searchsorted(column))
+        thirds.columns = [f"x{at}" for at in range(thirds.shape[1])]
+        yield f"scikit-learn's {name}", "s" + thirds.astype(str), "c" + y.astype(str)
+
+
+def classifiers(problems, folds, clock):
     title = f"Log loss in {folds} of 10 folds, and milliseconds to fit and predict one"
     peers = "abduce", "CategoricalNB", "pyAgrum"
-    heading(title, "File", *peers, *(f"{each}, ms" for each in peers), "pyAgrum / abduce")
-    for name in names:
-        target, header = FILES[name]
-        cases = abduce.read_cases(folder / "cases" / name, header=header)
-        frame = pd.DataFrame({name: list(column) for name, column in cases.items()})
-        y = frame.pop(target)
+    heading(title, "Cases", *peers, *(f"{each}, ms" for each in peers), "pyAgrum / abduce")
+    for name, frame, y in problems:
         found = [cross_validated(each, frame, y, folds, clock) for each in (ours, naive, agrum)]
         losses, seconds = zip(*found, strict=True)
         times = (number(1000 * each) for each in seconds)
         row(name, *(f"{each:.5f}" for each in losses), *times, number(seconds[2] / seconds[0]))
 
 
+def shortcuts(folder):
+    """What each special path buys the classifier."""
+    title = "Milliseconds to fit and predict a fold, and the log loss"
+    heading(title, "Path", "File", "With", "Without", "Loss with", "Loss without")
+    votes, breast, mushrooms, _ = FILES
+    for path, name, constant, off in (
+        ("Tables as one vector", breast, "learning.tables._MOST_CODES", 0),
+        ("Tables as one vector", mushrooms, "learning.tables._MOST_CODES", 0),
+        ("No EM for a few gaps", breast, "learning.tables._MOST_SKIPPED", 0),
+        ("Few words all at once", votes, "learning.scores._FEW_WORDS", 0),
+        ("Counting by bits", mushrooms, "learning.scores._MOST_CELLS", 0),
+        ("A few cells spelt as states", votes, "io.cases.coding._FEW_CELLS", 0),
+        ("A least gain", votes, "consult.classifier._LEAST_GAIN", 0),
+    ):
+        job = partial(cross_validated, ours, *from_file(folder, name)[1:], 10, time.process_time)
+        with mock.patch(f"abduce.{constant}", off):
+            without = job()
+        losses, seconds = zip(job(), without, strict=True)
+        row(path, name, *(number(1000 * e) for e in seconds), *(f"{e:.4f}" for e in losses))
+
+
 def defaults(folder):
     """What the classifier's own choices gain, on samples of known networks."""
-    choices = [("bic", False), ("aic", False), ("aic", True)]
-    names = (f"{score.upper()}{', shrunk' * shrink}" for score, shrink in choices)
+    choices = [("bic", False), ("aic", False), ("aic", True), (None, True)]
+    names = "BIC", "AIC", "AIC, shrunk", "The default"
     title = "Mean log loss on 2,000 new cases (and links) after 8 samples of 250"
     heading(title, "Network", "Columns", *names)
     for name, target in ("child", "Disease"), ("alarm", "CATECHOL"), ("hepar2", "Cirrhosis"):
@@ -167,8 +222,13 @@ def main():
     given = parser.parse_args()
     warnings.simplefilter("ignore", abduce.LearningWarning)
     clock = time.process_time if given.short else time.perf_counter
+    folds = given.folds or (3 if given.short else 10)
     if names := [name for name in given.only if name in FILES]:
-        classifiers(given.folder, names, given.folds or (3 if given.short else 10), clock)
+        classifiers((from_file(given.folder, name) for name in names), folds, clock)
+    if "untuned" in given.only:
+        classifiers(untuned(given.folder), folds, clock)
+    if "shortcuts" in given.only:
+        shortcuts(given.folder)
     if "defaults" in given.only:
         defaults(given.folder)
     if "bootstrap" in given.only:

@@ -4,6 +4,8 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 from sklearn.model_selection import GridSearchCV, cross_val_score
 from sklearn.naive_bayes import CategoricalNB
 from sklearn.pipeline import make_pipeline
@@ -83,10 +85,10 @@ def test_text_numbers_and_gaps_in_any_container():
     rows = list(map(list, zip(*cells.values(), strict=True)))
     expected = Classifier().fit(cells, sick).predict_proba(cells)
     assert np.mean((expected[:, 1] > 0.5) == sick) > 0.85
-    for given in pd.DataFrame(cells), pl.DataFrame(cells), rows:
-        model = Classifier().fit(given, sick)
-        assert model.predict_proba(given) == pytest.approx(expected)
-        assert model.explain(given, 3, True).posterior == pytest.approx(expected[3, 1])
+    for held in pd.DataFrame(cells), pl.DataFrame(cells), rows:
+        model = Classifier().fit(held, sick)
+        assert model.predict_proba(held) == pytest.approx(expected)
+        assert model.explain(held, 3, True).posterior == pytest.approx(expected[3, 1])
     assert model.explain(rows[3], label=True).posterior == pytest.approx(expected[3, 1])
 
 
@@ -124,3 +126,47 @@ def test_an_unseen_state_is_a_gap_unless_an_expert_listed_the_states():
 def test_mistakes_are_named(call, message):
     with pytest.raises((abduce.AbduceError, ValueError), match=message):
         call()
+
+
+def random_cases(seed, count, gaps):
+    """Chains of noisy copies, so that there are links to find. Returns columns and classes."""
+    rng = np.random.default_rng(seed)
+    sizes, codes = rng.integers(2, 5, 7), [rng.integers(3, size=count)]
+    for size in sizes:
+        causes = sum(codes[at] for at in rng.integers(len(codes), size=2))
+        codes.append(
+            np.where(rng.random(count) < 0.3, rng.integers(size, size=count), causes % size)
+        )
+    cells = np.where(
+        rng.random((7, count)) < gaps, None, np.char.add("s", np.array(codes[1:], str))
+    )
+    return pd.DataFrame(cells.T, columns=list("ABCDEFG")), codes[0]
+
+
+@settings(max_examples=25)
+@given(st.integers(0, 10**6), st.sampled_from([0, 0.1, 0.6]), st.sampled_from([None, "tan"]))
+def test_every_prediction_is_the_engines_on_the_learned_network(seed, gaps, search):
+    model = Classifier(search=search).fit(*random_cases(seed, 200, gaps / 6))
+    rows = random_cases(seed, 200, gaps)[0]
+    expected = abduce.score(model.network_, rows, "target")["target"]
+    assert model.predict_proba(rows) == pytest.approx(expected, abs=1e-12)
+    # Among so many, the rows with most gaps go to the engine.
+    many = model.predict_proba(pd.concat([rows] * 8))
+    assert many == pytest.approx(np.tile(expected, (8, 1)), abs=1e-12)
+
+
+@pytest.mark.parametrize("shrink", [False, True])
+@pytest.mark.parametrize("gaps", [0, 0.04, 0.7])
+def test_its_numbers_are_those_that_learning_gives_the_same_links(gaps, shrink, monkeypatch):
+    monkeypatch.setattr("abduce.consult.classifier._TOLERANCE", 1e-10)
+    cases, classes = random_cases(3, 300, gaps)
+    weights = np.random.default_rng(0).integers(1, 4, 300)
+    found = Classifier(shrink=shrink).fit(cases, classes, weights).network_
+    bare = abduce.build({n: each.states for n, each in found.variables.items()}, found.parents)
+    cases = cases.assign(target=classes, w=weights)
+    expected = abduce.learn_parameters(bare, cases, shrink=shrink, weight="w", tolerance=1e-10)
+    assert found.link_count > 3
+    for name in found.variables:
+        assert found.table(name) == pytest.approx(expected.table(name), abs=1e-3 if gaps else 1e-12)
+        if not gaps:
+            assert found.discrete(name).cases == pytest.approx(expected.discrete(name).cases)

@@ -1,5 +1,6 @@
 import math
 from collections import Counter
+from unittest import mock
 
 import numpy as np
 import pytest
@@ -29,21 +30,32 @@ def textbook(score, rows, sizes, child, parents, all_cases):
     st.sampled_from([0, 0.2]),
     st.sampled_from([3, 14]),
     st.integers(0, 2),
+    st.sampled_from([1, 6, 200]),
+    st.sampled_from([0, 2**16]),
 )
-def test_every_gain_is_the_textbook_difference_on_the_same_cases(seed, score, gaps, most, count):
+def test_every_gain_is_the_textbook_difference_on_the_same_cases(
+    seed, score, gaps, most, count, heaviest, few
+):
     rng = np.random.default_rng(seed)
     sizes, cases = rng.integers(1, most + 1, 5).tolist(), int(rng.integers(40, 300))
     data = rng.integers(0, sizes, (cases, 5)).astype("i1")
     data[:, 1:][rng.random((cases, 4)) < gaps] = -1
     child, *parents = rng.permutation(5)[: count + 1].tolist()
-    gains = Scorer(Tally(list(data.T), sizes), score).gains(child, tuple(parents))
+    data = data[: 40 if heaviest > 6 else None]
+    weights = rng.integers(1, heaviest + 1, len(data))
+    with mock.patch("abduce.learning.scores._FEW_WORDS", few):
+        scorer = Scorer(Tally(data.T, sizes, weights * 1.0 if heaviest > 1 else None), score)
+        # As in a search, which then has the smaller families' counts to go by.
+        for size in range(count + 1):
+            gains = scorer.gains(child, tuple(parents[:size]))
+    data, cases = data.repeat(weights, axis=0), weights.sum()
     for other in set(range(5)) - {child}:
         rows = [
             row for row in data.tolist() if min(row[at] for at in (child, other, *parents)) >= 0
         ]
         after = textbook(score, rows, sizes, child, sorted({*parents} ^ {other}), cases)
         before = textbook(score, rows, sizes, child, parents, cases)
-        assert gains[other] == pytest.approx((after - before) * cases / len(rows), abs=1e-7)
+        assert gains[other] == pytest.approx((after - before) * cases / len(rows), abs=1e-6)
 
 
 def test_k2_score_of_cooper_and_herskovits_example():

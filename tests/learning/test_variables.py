@@ -116,3 +116,17 @@ def test_a_column_of_yes_and_no_is_a_yes_no_variable(values):
 
 def test_whole_numbers_lose_the_decimals_that_pandas_gave_them():
     assert variable(["10.0", "2.0", "", "2.0"] * 3).states == ("2", "10")
+
+
+def test_short_words_are_one_state_in_any_letter_case_and_short_codes_are_not():
+    assert variable(["OK", "ok", "ok", "worn"] * 9).states == ("ok", "worn")
+    assert len(variable(["Aa", "aa", "AA"] * 9).states) == 3
+
+
+def test_a_stray_full_stop_is_pointed_out():
+    with pytest.warns(LearningWarning, match="both worn and worn., which were taken as two"):
+        learn_structure({"X": ["worn", "worn.", "new"] * 20, "Sick": SICK})
+
+
+def test_a_name_with_a_separate_accent_is_the_name_as_typed():
+    assert "Fièvre" in learn_structure({"Fie\u0300vre": SICK}).variables

@@ -133,3 +133,8 @@ def test_counts_may_come_first_but_row_numbers_are_none():
         learn_parameters(storage.loads(PUMP), {"Pumps": COUNTS, **TABLE})
     numbered = sample_for(storage.loads(PUMP), {"Row": [1, 2, 3, 4], **TABLE})
     assert [each.code for each in numbered.notes] == ["unused-column"]
+
+
+def test_a_weight_that_could_be_thousands_says_so():
+    with pytest.raises(AbduceError, match="is 1,081, which could be thousands or a decimal"):
+        learn_structure({"Part": ["a", "b"], "NumCases": ["3", "1,081"]})

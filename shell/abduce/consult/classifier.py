@@ -67,7 +67,7 @@ class _Model:
         names, sizes = self.found.names, self.found.unlinked.sizes
         absent = np.full(cases.size, MISSING, code_type(max(sizes.values())))
         codes = np.array([cases.columns.get(name, absent) for name in names])
-        return self.tables.posteriors(self.fitted, codes, names.index(target))
+        return self.tables.posteriors(self.fitted, codes, names.index(target), self.found.reaches)
 
 
 class Classifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
@@ -117,7 +117,7 @@ class Classifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         if network and not (hasattr(X, "items") or is_frame(X)):
             remedy = 'give a frame or a dict; in a pipeline, call set_output(transform="pandas")'
             raise AbduceError("bad-cases", "the columns need the names of the variables", remedy)
-        columns = self._columns(X, reset=True)
+        columns = {name: as_column(each, name) for name, each in self._columns(X, True).items()}
         target = self._target_for(y, columns, network)
         if y is None and not self.learn and network:
             classes, outcomes = np.array([], str), np.array([], int)
@@ -155,7 +155,7 @@ class Classifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         cases, target = self._encoded(self._columns(X)), self.target_
         states = self._variables.variables[target].states
         beliefs, left = np.empty((cases.size, len(states))), np.ones(cases.size, bool)
-        if not isinstance(self._model, Network):
+        if isinstance(self._model, _Model):
             rows, found = self._model.posteriors(cases, target)
             beliefs[rows], left[rows] = found, False
         if len(rows := left.nonzero()[0]):
@@ -200,7 +200,7 @@ class Classifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         variable = self.network_.variables[self.target_]
         return case.why(self.target_, variable.states[variable.state_index(label)])
 
-    def _columns(self, X: Any, reset: bool = False) -> dict[str, Column | Floats]:
+    def _columns(self, X: Any, reset: bool = False) -> dict[str, Any]:
         """By name. Those of an array are x0, x1 and so on, or as they were named in `fit`."""
         if not reset and "target_" not in vars(self):
             check_is_fitted(self)
@@ -223,8 +223,8 @@ class Classifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
                 X = np.array(X, object) if isinstance(X, list) else X
                 checks = {"dtype": None, "ensure_all_finite": False}
                 values = validate_data(self, X, reset=reset, **checks).T
-            named = list(zip(self._names(), values, strict=True))
-        return {name: as_column(values, name) for name, values in named}
+            return dict(zip(self._names(), values, strict=True))
+        return dict(named)
 
     def _check_names(self, frame: Any, reset: bool) -> None:
         """scikit-learn's check takes as long as a small fit, so it gets only doubtful frames."""
@@ -235,8 +235,9 @@ class Classifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             validate_data(self, frame, reset=reset, skip_check_array=True)
 
     def _names(self) -> list[str]:
-        unnamed = (f"x{at}" for at in range(self.n_features_in_))
-        return list(getattr(self, "feature_names_in_", unnamed))
+        if hasattr(self, "feature_names_in_"):
+            return list(self.feature_names_in_.tolist())
+        return [f"x{at}" for at in range(self.n_features_in_)]
 
     def _target_for(self, y: Any, columns: Mapping[str, Any], network: Network | None) -> str:
         name = getattr(y, "name", None)
@@ -283,25 +284,25 @@ class Classifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             return _Model(found, tables, fitted)
         return fit(found.linked(), sample, settings, False).announced()
 
-    def _encoded(self, columns: dict[str, Column | Floats]) -> coding.Encoded:
+    def _encoded(self, columns: dict[str, Any]) -> coding.Encoded:
         """A state that the cases never had is a gap; one that an expert never declared, a slip."""
         network, coded = self._variables, {}
         names = coding.match_columns(network, [self.target_, *columns])
         for name in filter(names.__contains__, columns):
             variable = network.variables[names[name]]
-            coded[variable.name], problems = coding.encode_column(variable, columns[name])
+            coded[variable.name], problems = coding.encode_values(variable, columns[name], name)
             for row, problem in problems.items():
                 if variable.name in self._declared or variable.cuts:
                     raise AbduceError("unknown-state", f"{coding.place_of(None, row)}: {problem}")
                 message = f"{problem}; took it as unknown in {words.count(len(problems), 'case')}"
                 warnings.warn(message, LearningWarning, stacklevel=3)
                 break
-        return coding.Encoded(coded, count_of(columns), {}, [])
+        return coding.Encoded(coded, count_of(coded or columns), {}, [])
 
 
 def _classes_in(y: Any, size: int) -> tuple[Any, Any]:
     """The classes in order, and each case's position among them."""
-    cells = np.asarray(y.array) if hasattr(y, "array") else None
+    cells = np.asarray(y.array) if hasattr(type(y), "array") else None
     y = cells if cells is not None and cells.dtype == object else column_or_1d(y, warn=True)
     if len(y) != size:
         raise ValueError(f"X has {words.count(size, 'case')}, but y has {len(y):,}")
@@ -309,7 +310,7 @@ def _classes_in(y: Any, size: int) -> tuple[Any, Any]:
         check_classification_targets(y)
         return np.unique(y, return_inverse=True)
     # Sorting all of a long column of objects would take longer than the learning.
-    found = set(y.tolist())
+    found = set(cells := y.tolist())
     if any(map(is_missing, found)):
         raise ValueError("y has gaps: leave out the cases whose class is not known")
     are_text = all(isinstance(each, str) for each in found)
@@ -317,7 +318,7 @@ def _classes_in(y: Any, size: int) -> tuple[Any, Any]:
     if not are_text:
         check_classification_targets(np.tile(classes, 3))
     position = {each: at for at, each in enumerate(classes.tolist())}
-    return classes, np.fromiter(map(position.__getitem__, y.tolist()), np.intp, size)
+    return classes, np.fromiter(map(position.__getitem__, cells), np.intp, size)
 
 
 def _states_for(classes: Any, network: Network | None, target: str) -> tuple[Any, tuple[str, ...]]:

@@ -57,5 +57,7 @@ def _links_in_resample(problem: Problem, weights: Floats, number: int) -> list[l
     rng = np.random.default_rng([problem.settings.seed, number])
     drawn = rng.multinomial(max(1, round(min(weights.sum(), 1e18))), weights / weights.sum())
     rows = np.flatnonzero(drawn)
-    resample = problem._replace(codes=problem.codes.take(rows, 1), weights=drawn[rows] * 1.0)
+    resample = problem._replace(
+        codes=problem.codes.take(rows, 1), weights=drawn[rows].astype(float)
+    )
     return list(np.argwhere(resample.solve(lambda _: None).links).tolist())

@@ -6,6 +6,7 @@ from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any, NamedTuple, Self
+from unicodedata import normalize
 
 import numpy as np
 
@@ -16,6 +17,7 @@ from abduce.io.cases.columns import (
     as_column,
     as_text,
     column_named,
+    is_ambiguous,
     named_columns,
     numbers_of,
 )
@@ -168,7 +170,8 @@ def columns_of(
     require_log(None, settings.sequence)
     columns: dict[str, Any] = {}
     for name, values in named_columns(cases):
-        if columns.setdefault(name, values) is not values:
+        # macOS parts an accent from its letter, and nobody would type the name so.
+        if columns.setdefault(normalize("NFC", name), values) is not values:
             raise AbduceError("duplicate-column", f"more than one column is named {name}")
     ignored = {column_named(each, list(columns)) for each in settings.ignore}
     columns = {name: values for name, values in columns.items() if name not in ignored}
@@ -201,6 +204,7 @@ def weights_in(
         row = int(bad[0])
         cell = (column.written if isinstance(column, TextColumn) else column)[row]
         found = "missing" if cell is None or cell != cell else as_text(cell)
+        found += ", which could be thousands or a decimal" * is_ambiguous(found)
         raise AbduceError(
             "bad-weight",
             f"{place_of(cases, row)}: the weight {name} is {found}",

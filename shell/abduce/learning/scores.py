@@ -78,10 +78,9 @@ class Tally:
         """
         shape = [self.sizes[at] for at in family]
         if self._are_few(math.prod(shape)):
-            words, masks = self._by_word, self._by_word[:, self._spans[family[0]]]
-            for column in family[1:]:
-                masks = masks[:, :, None] & words[:, None, self._spans[column]]
-                masks = masks.reshape(len(words), -1)
+            masks, *others = map(self._states_by_word.__getitem__, family)
+            for states in others:
+                masks = masks.reshape(len(masks), -1, 1) & states
             counts = self._with_every_slot(masks)
         elif (counts := self._by_bits(family, shape)) is None:
             return self._by_codes(family, shape)
@@ -94,7 +93,7 @@ class Tally:
         if not self._are_few(len(self.sizes) * len(states) // 4):
             return None
         crossed = self._with_every_slot(self._by_word)
-        counts = crossed.take(self.starts[:, None] + states, axis=0, mode="clip")
+        counts: Counts = crossed.take(self.starts[:, None] + states, axis=0, mode="clip")
         counts[states >= self.widths[:, None]] = 0
         return counts[:, None]
 
@@ -126,10 +125,14 @@ class Tally:
     @cached_property
     def _by_word(self) -> Words:
         """With few cases, NumPy is three times as quick along the slots as along the words."""
-        return self._bits.T.copy()
+        return self._bits.T.copy()[:, None]
+
+    @cached_property
+    def _states_by_word(self) -> list[Words]:
+        return [self._by_word[..., span] for span in self._spans]
 
     def _with_every_slot(self, masks: Words) -> Any:
-        ones = np.bitwise_count(masks[:, :, None] & self._by_word[:, None])
+        ones = np.bitwise_count(masks.reshape(len(masks), -1, 1) & self._by_word)
         return _sum(ones if self._weights is None else ones * self._worths[:, None, None], 0, int)
 
     def _cases_in(self, bits: Words) -> Any:
@@ -166,7 +169,8 @@ class Tally:
             return None
         counted[occurs] = self._intersect(masks[occurs])
         for axis, smaller in implied:
-            crossed[*[slice(None)] * axis, 0] += smaller - _sum(crossed, axis)
+            first: tuple[slice | int, ...] = (*[slice(None)] * axis, 0)
+            crossed[first] += smaller - _sum(crossed, axis)
         self._kept[family] = crossed
         self._room -= crossed.nbytes
         return crossed

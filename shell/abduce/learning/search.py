@@ -47,7 +47,7 @@ class Search:
         self._barriers = list(np.where(rules.required | rules.forbidden, -np.inf, 0).T)
         self.parents: list[Family] = [()] * size
         self.links = np.zeros((size, size), bool)
-        self._reaches = np.eye(size, dtype=bool)
+        self.reaches = np.eye(size, dtype=bool)
         self._has_detour = np.zeros((size, size), bool)
         """Whether one variable reaches another by way of a third."""
         self._gains = np.empty((size, size))
@@ -92,14 +92,14 @@ class Search:
         return Move(toggles.item(parent, child), parent, child) if best > -np.inf else None
 
     def best_addition(self, child: int) -> Move:
-        closed = self.links[:, child] | self._reaches[child]
+        closed = self.links[:, child] | self.reaches[child]
         gains = np.where(closed, -np.inf, self._gains[:, child])
         parent = int(np.argmax(gains >= gains.max() - TIE))
         return Move(gains[parent], parent, child)
 
     def additions(self) -> Floats:
         """What each new link would gain, as [parent, child]."""
-        return np.where(self.links | self._reaches.T, -np.inf, self._gains)
+        return np.where(self.links | self.reaches.T, -np.inf, self._gains)
 
     def moves_at(self, child: int) -> list[Move]:
         """Reversing or removing each link into a variable, and its most promising new links."""
@@ -145,7 +145,7 @@ class Search:
 
     def _toggles(self) -> Floats:
         """What it would gain to add or remove each link."""
-        return np.where(self._reaches.T, -np.inf, self._gains)
+        return np.where(self.reaches.T, -np.inf, self._gains)
 
     def _reversals(self) -> tuple[Ints, Ints, Floats]:
         """The ends of each link, and what it would gain to turn it around."""
@@ -154,7 +154,7 @@ class Search:
         return parents, children, np.where(self._has_detour[parents, children], -np.inf, both)
 
     def _toggle(self, parent: int, child: int) -> None:
-        reaches, is_new = self._reaches, parent not in self.parents[child]
+        reaches, is_new = self.reaches, parent not in self.parents[child]
         self.links[parent, child] = is_new
         self.parents[child] = tuple(sorted({*self.parents[child]} ^ {parent}))
         if is_new:

@@ -15,7 +15,7 @@ from abduce.learning.outcome import Confidence, Learned, Structure, confidence_s
 from abduce.learning.parameters import fit
 from abduce.learning.sample import Sample, sample_for
 from abduce.learning.scores import Family
-from abduce.learning.search import Problem, Rules
+from abduce.learning.search import Problem, Rules, Search
 from abduce.learning.settings import Links, Settings
 from abduce.learning.variables import variables_in
 from abduce.model import graph
@@ -89,6 +89,8 @@ class Found(NamedTuple):
     unlinked: Network
     names: list[str]
     parents: list[Family]
+    reaches: Bools
+    """Whether one is the other, or its ancestor."""
     rules: Rules
 
     @property
@@ -132,8 +134,8 @@ class Found(NamedTuple):
 
 def find_links(
     unlinked: Network, sample: Sample, settings: Settings
-) -> tuple[Found, Problem, float]:
-    """Also the problem that was solved, and the score."""
+) -> tuple[Found, Problem, Search]:
+    """Also the problem that was solved, and the search that solved it."""
     names = _linkable(unlinked, sample)
     if len(names) > MOST_COLUMNS:
         raise TooLarge(f"{len(names):,} columns are over the limit of {MOST_COLUMNS:,}")
@@ -142,7 +144,7 @@ def find_links(
     problem = Problem(codes, [unlinked.sizes[n] for n in names], sample.weights, rules, settings)
     with settings.budget.task("Searching for links") as advance:
         search = problem.solve(advance)
-    return Found(unlinked, names, search.parents, rules), problem, search.fresh_score
+    return Found(unlinked, names, search.parents, search.reaches, rules), problem, search
 
 
 def _linkable(network: Network, sample: Sample) -> list[str]:
@@ -165,12 +167,12 @@ def discover(unlinked: Network, sample: Sample, settings: Settings, weigh: bool 
     sample = sample._replace(notes=tuple(notes))
     if not names:
         return fit(unlinked, sample, settings, weigh)
-    found, problem, score = find_links(unlinked, sample, settings)
+    found, problem, search = find_links(unlinked, sample, settings)
     shares = confidence(problem, names, found.links) if settings.bootstrap else ()
     return replace(
         fit(found.linked(shares, settings.bootstrap), sample, settings, weigh),
         structure=Structure(
-            settings.search_name, settings.score_name, score, (*found.undecided(),)
+            settings.search_name, settings.score_name, search.fresh_score, (*found.undecided(),)
         ),
         before=None,
         confidence=shares,

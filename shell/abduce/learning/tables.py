@@ -4,6 +4,7 @@ Shrinkage is worked out here for all learning. The classifier also fits and pred
 its cases are few, since building networks and planning for them would take most of its time.
 """
 
+import math
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import accumulate
@@ -15,6 +16,7 @@ from abduce.learning.sample import Sample
 from abduce.learning.scores import Family
 from abduce.learning.settings import Settings
 from abduce.model.arrays import Bools, Floats, Ints
+from abduce.model.cases import code_type
 from abduce.model.distributions import Distribution, Table
 from abduce.model.distributions.fitting import count_table
 from abduce.model.network import Network
@@ -28,7 +30,7 @@ _MOST_CODES = 2**20
 _SPARE_COMPLETIONS = 50_000
 """No case has more than its share of these, or else 32."""
 _MOST_SKIPPED = 0.05
-"""The share of cases with more, which then add only the families that they show whole."""
+"""The gaps in this share of the cases need not be filled. They add the families that are whole."""
 
 
 class Completions(NamedTuple):
@@ -68,6 +70,8 @@ class Tables:
         spans = self._shapes[::-1].cumprod(axis=0)[::-1]
         self._strides, lengths = spans // self._shapes, spans[0]
         self._starts = lengths.cumsum() - lengths
+        # Narrow integers are several times faster.
+        self._steps = (self._strides * self._is_member).astype(code_type(max(lengths.tolist()) + 1))
         self._table_of = np.arange(len(families)).repeat(lengths)
         widths = self._shapes[-1].repeat(lengths // self._shapes[-1])
         self._row_of = np.arange(len(widths)).repeat(widths)
@@ -81,14 +85,14 @@ class Tables:
         table_of = self._table_of
         states = self._shapes[-1].take(table_of)
         if not shrink or len(self._shapes) == 1:
-            return (1.0 if even is None else even) / states
+            return np.asarray((1.0 if even is None else even) / states)
         has_parents = self._is_member[-2].take(table_of)
         evenly = (np.where(has_parents, _EVEN, 1) if even is None else even) / states
         mean, without = self._simpler(counts)
         same, others = np.maximum(counts - 1, 0), np.maximum(self._totals(counts) - 1, 0)
         chances = (same + evenly + _WORTHS * without) / (others + evenly * states + _WORTHS)
         fits = np.add.reduceat(np.log(chances) * counts, self._starts, axis=1)
-        worths = _WORTHS.take(fits.round(6).argmax(axis=0)) * self._is_member[-2]
+        worths = _WORTHS.take(np.rint(fits * 1e6).argmax(axis=0)) * self._is_member[-2]
         return np.asarray(evenly + worths.take(table_of) * mean)
 
     def _simpler(self, counts: Floats) -> tuple[Floats, Floats]:
@@ -122,11 +126,11 @@ class Tables:
         seen = self._counts(cells, weights * is_whole)
         prior = self.prior(seen, settings.shrink, settings.prior_cases)
         numbers, worths = self.normalised(prior + seen)
-        if not len(gappy := (~np.logical_and.reduce(is_whole)).nonzero()[0]):
+        gappy, total = (~np.logical_and.reduce(is_whole)).nonzero()[0], np.add.reduce(weights)
+        if (excess := np.add.reduce(weights.take(gappy)) - _MOST_SKIPPED * total) <= 0:
             return Fitted(numbers, worths)
-        filled, total = self._completions(codes, gappy), np.add.reduce(weights)
-        own = weights.take(filled.cases)
-        if len(own) < len(gappy) and weights[gappy].sum() - own.sum() > _MOST_SKIPPED * total:
+        filled = self._completions(codes, gappy)
+        if np.add.reduce(own := weights.take(filled.cases)) < excess:
             return None
         # Only the families with a gap tell one completion from another.
         lacks = ~is_whole.take(filled.cases, 1)
@@ -134,7 +138,7 @@ class Tables:
         cells = self._cells(filled.codes, tables)
         own = (lacks.take(tables, 0) * own).take(filled.owners, 1)
         logs = np.log(numbers)
-        for _ in range(settings.iterations if len(tables) else 0):
+        for _ in range(settings.iterations):
             counts = prior + seen + self._counts(cells, own * filled.shares(logs.take(cells)))
             numbers = counts / self._totals(counts)
             before, logs = logs, np.log(numbers)
@@ -142,13 +146,26 @@ class Tables:
                 break
         return Fitted(numbers, worths)
 
-    def posteriors(self, fitted: Fitted, codes: Ints, target: int) -> tuple[Ints, Floats]:
-        """The cases with few enough gaps, and for each a line of the target's probabilities."""
-        size = int(self._sizes[target])
-        filled = self._completions(codes, np.arange(codes.shape[1] * (codes.size <= _MOST_CODES)))
-        shares = filled.shares(np.log(fitted.probabilities).take(self._cells(filled.codes)))
+    def posteriors(
+        self, fitted: Fitted, codes: Ints, target: int, reaches: Bools
+    ) -> tuple[Ints, Floats]:
+        """The cases with few enough gaps, and for each a line of the target's probabilities.
+
+        There must be a table for each variable. `reaches` is [ancestor, descendant], or itself.
+        """
+        size = self._sizes.item(target)
+        if codes.size > _MOST_CODES:
+            return np.empty(0, int), np.empty((0, size))
+        # A variable with nothing known at or below it sums to 1, so its gap can stay.
+        known = codes >= 0
+        known[target] = True
+        matters = reaches.astype(np.float32) @ known > 0
+        filled = self._completions(codes * matters, np.arange(codes.shape[1]))
+        logs = np.log(fitted.probabilities).take(self._cells(filled.codes))
+        shares = filled.shares(logs * matters.take(filled.cases.take(filled.owners), 1))
         places = filled.owners * size + filled.codes[target]
-        return filled.cases, np.bincount(places, shares, size * len(filled.cases)).reshape(-1, size)
+        beliefs = np.bincount(places, shares, size * len(filled.cases)).astype(float, copy=False)
+        return filled.cases, beliefs.reshape(-1, size)
 
     def named(self, fitted: Fitted, blanks: Sequence[Distribution]) -> Iterator[Table]:
         """In place of the distributions that have only the same families."""
@@ -170,10 +187,9 @@ class Tables:
         return np.add.reduceat(counts, self._row_starts).take(self._row_of)
 
     def _cells(self, codes: Ints, tables: Ints | slice = slice(None)) -> Ints:
-        """Where each case falls in each table. Narrow integers are several times faster."""
-        kind = np.min_scalar_type(-len(self._row_of) - 1)
-        strides = (self._strides * self._is_member).astype(kind)[:, tables, None]
-        own = np.add.reduce(codes.take(self._members[:, tables], 0) * strides, 0, kind)
+        """Where each case falls in each table."""
+        places = codes.take(self._members[:, tables], 0) * self._steps[:, tables, None]
+        own = np.add.reduce(places, 0, places.dtype)
         return np.asarray(own + self._starts[tables, None])
 
     def _counts(self, cells: Ints, weights: Floats) -> Floats:
@@ -183,7 +199,7 @@ class Tables:
         """Of those of the cases that have few."""
         most = max(32, _SPARE_COMPLETIONS // max(codes.shape[1], 1))
         ways = np.where(codes.take(cases, 1) < 0, self._sizes[:, None], 1)
-        is_few: Bools = np.add.reduce(np.log2(ways)) <= np.log2(most)
+        is_few = np.add.reduce(np.log(ways)) <= math.log(most + 0.5)
         ways = ways.compress(is_few, 1)
         spans = ways.cumprod(axis=0)
         ends = spans[-1].cumsum()

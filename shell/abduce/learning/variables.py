@@ -105,19 +105,20 @@ def _examine(
     if isinstance(column, Column):
         texts, numbers, codes = column.states, numbers_of(column), column.codes
     else:
-        numbers = np.unique(column[~np.isnan(column)])
+        numbers, codes = np.unique(column, return_inverse=True)
+        numbers, codes = numbers[~np.isnan(numbers)], np.where(np.isnan(column), MISSING, codes)
         texts = tuple(map(as_text, numbers[: MOST_STATES + 1].tolist()))
-        codes = np.where(np.isnan(column), MISSING, numbers.searchsorted(column))
-    counts = np.bincount(codes + np.intp(1), weights, len(numbers) + 1)[1:].tolist()
-    filled = plain(sum(counts))
-    rows = filled if weights is None else int(np.count_nonzero(codes != MISSING))
-    finite = numbers[np.isfinite(numbers)]
+    counts = np.bincount(np.add(codes, 1, dtype=int), weights, len(numbers) + 1)[1:].tolist()
+    filled = rows = sum(counts)
+    if weights is not None:
+        filled, rows = plain(filled), np.count_nonzero(codes != MISSING)
+    finite = np.count_nonzero(np.isfinite(numbers))
     if not filled:
         yield warning("empty-column", f"left out {name}: it is empty")
     elif _is_identifier(name, numbers, max(filled * is_alone, rows)):
         message = f"left out {name}: it looks like an identifier, with {len(numbers):,} values"
         yield warning("identifier", f"{message} in {words.count(filled, 'case')}")
-    elif len(finite) == len(numbers):
+    elif finite == len(numbers):
         bins = bins or (3 if filled < 1000 else 5)
         yield from _numeric(name, texts, numbers, counts, bins)
     elif isinstance(column, Column) and (failed := _SPREADSHEET_ERRORS.intersection(texts)):
@@ -127,8 +128,8 @@ def _examine(
             f"{coding.place_of(cases, row)}: {name} holds the spreadsheet error {column[row]}",
             "correct the cell, or leave it empty if the value is unknown",
         )
-    elif len(finite) >= 0.8 * len(numbers) and len(finite) > (
-        5 if (finite % 1).any() else MOST_NUMBERED_STATES
+    elif finite >= 0.8 * len(numbers) and finite > (
+        5 if (numbers[np.isfinite(numbers)] % 1).any() else MOST_NUMBERED_STATES
     ):
         row = int(np.argmax(~np.isfinite(readings_of(column)) & (codes != MISSING)))
         place = coding.place_of(cases, row)
@@ -187,11 +188,11 @@ def _numeric(
 def _worded(
     name: str, texts: tuple[str, ...], counts: list[float]
 ) -> Iterator[Variable | Diagnostic]:
-    seen = dict(zip(texts, counts, strict=True))
-    if not "".join(texts).isascii() or len(set(map(str.lower, texts))) < len(texts):
+    seen, everything = dict(zip(texts, counts, strict=True)), "".join(texts)
+    if not everything.isascii() or len(set(map(str.lower, texts))) < len(texts):
         alike: dict[str, Counter[str]] = defaultdict(Counter)
         for text, count in seen.items():
-            alike[_spelling(text)][normalize("NFC", text)] += count
+            alike[_spelling(text)][normalize("NFC", text)] += count  # type: ignore[assignment]
         seen = {}
         for group in alike.values():
             spellings = [text for text, _ in group.most_common()]
@@ -201,13 +202,14 @@ def _worded(
                     "letter-case", f"took {words.listing(spellings)} to be one state of {name}"
                 )
     yield from _slips(name, seen)
-    yield Variable(name, _as_yes_no(list(seen)) or tuple(sorted(seen, key=_natural)))
+    key = _natural if _DIGITS.search(everything) else str.casefold
+    yield _YES_NO.but(name=name, states=_as_yes_no(list(seen)) or tuple(sorted(seen, key=key)))
 
 
 def _spelling(text: str) -> str:
     """The same for `High` and `high`. Short codes such as the genotypes Aa and aa differ."""
     text = normalize("NFC", text).translate(words.NARROW)
-    is_word = len(text) > 2 or text.casefold() == "no"
+    is_word = len(text) > 2 or text.casefold() in ("no", "ok", "on", "up")
     is_plain = text in (text.lower(), text.upper(), text.capitalize(), text.title())
     return text.casefold() if is_word and is_plain else text
 
@@ -225,8 +227,11 @@ def _as_yes_no(spellings: list[str]) -> tuple[str, str] | None:
 def _slips(name: str, seen: dict[str, float]) -> Iterator[Diagnostic]:
     most = max(seen.values())
     for state, count in seen.items():
+        if state[-1] == "." and (bare := state.rstrip(".")) in seen:
+            message = f"{name} has both {bare} and {state}, which were taken as two states"
+            yield warning("rare-state", message, "if they are one, spell them alike")
         # Codes and ranges, such as `stage 3`, are meant to differ in one character.
-        if most >= _RARE * count and len(state) > 2 and not _DIGITS.search(state):
+        elif most >= _RARE * count and len(state) > 2 and not _DIGITS.search(state):
             common = [other for other in seen if seen[other] >= _RARE * count]
             for close in get_close_matches(normalize("NFKC", state[:100]), common, 1, 0.8):
                 # `abnormal` is no slip for `normal`.

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any, overload
 
 import numpy as np
@@ -62,9 +63,10 @@ Columns = Mapping[str, Any]
 """What the engine takes for each variable: state codes, readings, or a line of weights a case."""
 
 
+@lru_cache
 def code_type(states: int) -> np.dtype[np.signedinteger]:
     """The smallest integers that hold `MISSING` and that many states."""
-    return np.min_scalar_type(-states or -1)
+    return np.min_scalar_type(-max(states, 1))
 
 
 def as_weights(column: NDArray[Any], size: int) -> Floats:

@@ -31,6 +31,7 @@ from abduce.support import words
 from abduce.support.errors import AbduceError
 
 _UNKNOWN = -2
+_FEW_CELLS = 200
 _REMEDIES = 50
 """Looking for the nearest spelling is slow, so only this many cells of a column get one."""
 
@@ -82,6 +83,8 @@ def encode(network: Network, cases: Any, unread: Collection[str] = ()) -> Encode
 def match_columns(network: Network, names: Iterable[str]) -> dict[str, str]:
     """The variable of each column that has one. Refuses if there are columns and none has."""
     names, present = list(names), dict.fromkeys(network.present)
+    if len(exact := {name: name for name in names if name in present}) == len(names):
+        return exact
     column_of: dict[str, str] = {}
     for name in sorted(names, key=lambda name: name not in network.variables):
         variable = words.match(name.strip(), present)
@@ -128,6 +131,17 @@ def require_units(
         if unit and variable and variable.unit and not is_unit_of(variable, unit):
             message = f"{variable.name} is measured in {variable.unit}, but its column is in {unit}"
             raise AbduceError("wrong-unit", message, f"convert it to {variable.unit}, or rename it")
+
+
+def encode_values(variable: Variable, values: Any, name: str) -> tuple[Any, dict[int, str]]:
+    """As `encode_column`. A few cells that are all spelt as states take a third of the time."""
+    with suppress(AttributeError, KeyError, TypeError):
+        if len(values) <= _FEW_CELLS and not variable.takes_number:
+            position: dict[Any, int] = dict(zip(variable.states, count()))
+            position[None] = position[np.nan] = MISSING
+            codes = list(map(position.__getitem__, values.tolist()))
+            return np.array(codes, code_type(len(variable.states))), {}
+    return encode_column(variable, as_column(values, name))
 
 
 def encode_column(variable: Variable, column: Column | Floats) -> tuple[Any, dict[int, str]]:

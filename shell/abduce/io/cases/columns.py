@@ -115,16 +115,16 @@ def as_column(values: Any, name: str = "a column") -> Column | Floats:
         return values
     if isinstance(values, (str, bytes, dict, set)) or not hasattr(values, "__len__"):
         raise _not_a_column(name)
-    if hasattr(type(values), "array"):  # A series of pandas is slow to say what it lacks.
-        values = values.array
+    if hasattr(type(values), "dtypes") and values.ndim == 1:  # A series of pandas.
+        if hasattr(values.dtype, "categories"):
+            return _labelled(values.cat.categories, np.asarray(values.cat.codes))
+        values = values.to_numpy()
     if hasattr(values, "filled"):
         # A masked array, whose hidden values would otherwise count as seen.
         values = values.filled(np.nan) if values.dtype.kind == "f" else values.tolist()
     if hasattr(type(values), "null_count"):  # A series of polars or Arrow.
         narwhals = require("narwhals", "frames", "reading this column")
         return _from_series(narwhals.from_native(values, series_only=True).alias(name))
-    if hasattr(values, "categories"):
-        return _labelled(values.categories, values.codes)
     array = np.asarray(values) if hasattr(values, "__array__") else None
     if array is None or array.dtype == object:
         objects = np.fromiter(values, object, len(values)) if array is None else array
