@@ -98,6 +98,7 @@ TRANSPOSED = "0.1 0.2 0.3 0.4 0.55 1 0.9 0.8 0.7 0.6 0.45 0"
         ("net", '"a1"); }', '"a1"); inner { } }', 4, "is a brace missing?"),
         ("net", '"c1"', "“c 1”", 6, "curly quote"),
         ("xdsl", '<cpt id="B"', '<cpt\xa0id="B"', 4, "no-break space"),
+        ("dne", "node C {", 'title "x"\nnode C {', 7, "equals sign"),
         ("net", "node C", "nod C", 6, "not nod C"),
         ("net", "(A |)", "(A B |)", 7, "expected `potential ( variable | parents )`"),
         ("uai", "BAYES", "MARKOV", 1, "MARKOV"),

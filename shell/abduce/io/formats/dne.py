@@ -15,7 +15,7 @@ from abduce.model.arrays import Floats
 from abduce.model.variable import Variable
 from abduce.support.words import number
 
-_HEADER = re.compile(r"(define\s+)?(\w*)([^(]*)(.*)", re.DOTALL)
+_HEADER = re.compile(r'(define\s++)?(\w++)\s*+([^\s"=(]*+)\s*+(\([^"=()]*+\))?')
 _EMPTY_SLOT = re.compile(rf"({STRING})|[(,]\s*+(?=,)")
 _READ = {"states", "parents", "probs", "functable", "kind", "discrete", "chance", "levels", "title"}
 _READ |= {"numstates", "statetitles", "numcases", "comment", "equation", "EqnDirty", "evidence"}
@@ -67,11 +67,11 @@ def _read_nodes(reader: Reader) -> list[tuple[str, Block]]:
     reader.skip(each[1] for each in re.finditer(r"\b(center|color)\s*=", text))
     nodes, defined, network = [], dict[str, Block](), None
     for outer in read_blocks(reader, text, "bnet NAME {"):
-        is_class, kind, name, classes = _HEADER.findall(outer.header)[0]
+        is_class, kind, name, classes = _header(reader, outer)
         if kind == "bnet" and network is None:
             if is_class or classes:
-                reader.unsupported(name.strip(), "a network defined by inheritance", outer.line)
-            network, reader.name = outer, outer.text("title") or name.strip()
+                reader.unsupported(name, "a network defined by inheritance", outer.line)
+            network, reader.name = outer, outer.text("title") or name
             reader.skip(_DESCRIBED.get(key, key) for key in network if key != "title")
         elif not (is_class and kind in _NODES):
             message = (
@@ -79,18 +79,27 @@ def _read_nodes(reader: Reader) -> list[tuple[str, Block]]:
             )
             reader.fail("syntax", message, outer.line)
         for block in outer.inner if outer is network else [outer]:
-            is_class, kind, name, bases = _HEADER.findall(block.header)[0]
+            is_class, kind, name, bases = _header(reader, block)
             if kind not in _NODES:
                 reader.skip([kind])
                 continue
             for inner in block.inner:
+                _header(reader, inner)
                 if inner.kind == "user" and "abduce" in inner:
                     block["abduce"] = inner.pop("abduce")
                 reader.skip(inner if inner.kind == "user" else [inner.kind])
-            _inherit(reader, name := name.strip(), block, items(bases), defined)
+            _inherit(reader, name, block, items(bases), defined)
             defined[name] = block
             nodes += [] if is_class else [(name, block)]
     return nodes
+
+
+def _header(reader: Reader, block: Block) -> tuple[str, ...]:
+    """`define`, the kind, the name and the classes. More would be what is left of a statement."""
+    if not (found := _HEADER.fullmatch(block.header)):
+        remedy = "look for a missing semicolon or equals sign"
+        reader.fail("syntax", "expected `name = value;` or a block", block.line, remedy)
+    return found.groups("")
 
 
 def _inherit(
