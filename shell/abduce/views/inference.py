@@ -58,7 +58,8 @@ def formula(result: Formula, width: int) -> Iterator[Line]:
         body = [prose(top.center(size)), prose("─" * size), prose(bottom.center(size))]
     else:
         body = [prose(_shortened(top)), quiet("divided by"), prose(_shortened(bottom))]
-    yield from (prose(_subject(result), " ="), [], *laid_out(Lines(body), width, 2), [])
+    yield from (prose(_subject(result), " ="), [])
+    yield from laid_out(Lines([*body, []]), width, indent=2)
     if result.parameters:
         values = words.listing(f"{result.symbols[p.name]} = {p.value:g}" for p in result.parameters)
         yield prose("That is ", (percent(result.value), NAME), f" at {values}.")
