@@ -68,8 +68,11 @@ def naive(frame):
     return codes, lambda train, y, test: model.fit(train, y).predict_proba(test)
 
 
-def agrum(frame):
-    """As it comes, but with add-one smoothing: without a prior it fails, or gives zeros."""
+def agrum(frame, rescales=True):
+    """As it comes, but with add-one smoothing: without a prior it fails, or gives zeros.
+
+    With two classes it rescales the posterior so that its best threshold becomes one half.
+    """
     from pyagrum.skbn import createBNClassifier
 
     frame = "s" + frame.fillna("gap")
@@ -81,6 +84,8 @@ def agrum(frame):
                 name, "NoDiscretization", f"{{{'|'.join(states[name])}}}"
             )
         model.fit(train, y)
+        if not rescales:
+            model.threshold_ = 0.5
         return model.predict_proba(test)
 
     frame = frame.apply(lambda column: "s" + pd.Series(pd.factorize(column)[0]).astype(str))
@@ -133,11 +138,13 @@ def untuned(folder):
 def classifiers(problems, folds, clock):
     title = f"Log loss in {folds} of 10 folds, and milliseconds to fit and predict one"
     peers = "abduce", "CategoricalNB", "pyAgrum"
-    heading(title, "Cases", *peers, *(f"{each}, ms" for each in peers), "pyAgrum / abduce")
+    times = [f"{each}, ms" for each in peers]
+    heading(title, "Cases", *peers, "The same, not rescaled", *times, "pyAgrum / abduce")
     for name, frame, y in problems:
-        found = [cross_validated(each, frame, y, folds, clock) for each in (ours, naive, agrum)]
+        contestants = ours, naive, agrum, partial(agrum, rescales=False)
+        found = [cross_validated(each, frame, y, folds, clock) for each in contestants]
         losses, seconds = zip(*found, strict=True)
-        times = (number(1000 * each) for each in seconds)
+        times = (number(1000 * each) for each in seconds[:3])
         row(name, *(f"{each:.5f}" for each in losses), *times, number(seconds[2] / seconds[0]))
 
 
@@ -221,6 +228,7 @@ def main():
     add("--rscript", default=shutil.which("Rscript"), help="one that has bnlearn")
     given = parser.parse_args()
     warnings.simplefilter("ignore", abduce.LearningWarning)
+    warnings.filterwarnings("ignore", module="pyagrum")
     clock = time.process_time if given.short else time.perf_counter
     folds = given.folds or (3 if given.short else 10)
     if names := [name for name in given.only if name in FILES]:
