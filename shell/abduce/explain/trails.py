@@ -10,6 +10,8 @@ from abduce.model.network import Network
 
 Visit = tuple[str, bool]
 """A variable, and whether the trail came into it from a parent."""
+_Search = tuple[dict[str, Visit], dict[Visit, Visit], deque[Visit]]
+"""The first visit to each variable, where each visit came from, and those still to make."""
 Rule = Callable[[Visit, Visit], bool]
 """Whether a search may take this step."""
 
@@ -80,6 +82,8 @@ class Trails:
         self.known = {each.name for each in findings if each.is_hard}.union(known)
         self.opened = network.ancestors([*(each.name for each in findings), *known])
         self._within = self.opened | network.ancestors(ends)
+        self._searches: dict[str, _Search] = {}
+        """By start, as far as each has gone, so that the trails to all findings take only one."""
 
     def reach(self, starts: Iterable[str], rule: Rule | None = None) -> set[str]:
         """The starts, and every variable that an active trail joins to one of them."""
@@ -97,22 +101,20 @@ class Trails:
     def shortest(self, start: str, goal: str, rule: Rule | None = None) -> tuple[str, ...]:
         """The shortest active trail, the first by name among equals; empty if there is none."""
         first = (start, False)
-        came_from = {first: first}
-        queue = deque([first])
-        while queue:
+        search: _Search = {}, {first: first}, deque([first])
+        arrivals, came_from, queue = search if rule else self._searches.setdefault(start, search)
+        while queue and goal not in arrivals:
             visit = queue.popleft()
-            if visit[0] == goal:
-                names = [goal]
-                while visit != first:
-                    visit = came_from[visit]
-                    names.append(visit[0])
-                return tuple(reversed(names))
+            arrivals.setdefault(visit[0], visit)
             for following in sorted(self._steps(visit, leaving=visit == first)):
                 fresh = following not in came_from and following[0] != start
                 if fresh and (rule is None or rule(visit, following)):
                     came_from[following] = visit
                     queue.append(following)
-        return ()
+        visits = [arrivals[goal]] if goal in arrivals else []
+        while visits and visits[-1] != first:
+            visits.append(came_from[visits[-1]])
+        return tuple(name for name, _ in reversed(visits))
 
     def is_only(self, trail: Sequence[str]) -> bool:
         """Whether no other active trail has the same ends.
