@@ -12,6 +12,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import abduce
+from abduce.explain.trails import Trails
 from abduce.model.distributions import Table
 from abduce.model.network import Network
 from abduce.model.variable import Variable
@@ -231,3 +232,15 @@ def test_a_tree_is_drawn_without_crossings_or_long_links(seed):
     assert {end[1] - start[1] for start, end in ends} == {40}
     for (a, b), (c, d) in combinations(ends, 2):
         assert a[1] != c[1] or (a[0] - c[0]) * (b[0] - d[0]) >= 0
+
+
+def test_a_search_that_is_taken_up_again_finds_the_same_trails():
+    case = abduce.Consultation(network := abduce.load("satellite"))
+    case.observe("Service", "slow")
+    names, findings = list(network.variables), case.findings.values()
+    shared = Trails(network, findings, names)
+    for start in names[::9]:
+        for goal in names[::-1]:
+            alone = Trails(network, findings, names).shortest(start, goal)
+            assert shared.shortest(start, goal) == alone
+            assert bool(alone) == (goal in shared.reach([start]))
