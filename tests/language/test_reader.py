@@ -8,6 +8,7 @@ from abduce import storage
 from abduce.authoring.checker import check_parsed
 from abduce.io.language.documents import MOST_FILES, Documents
 from abduce.io.language.grammar import Statements
+from abduce.io.language.parser import Parser
 from abduce.io.language.reader import build
 from abduce.io.language.syntax import MOST_MISTAKES
 from abduce.io.language.terminals import quote_text, unquote_text
@@ -341,6 +342,12 @@ def test_a_line_break_that_may_be_a_path_is_questioned(form, path):
     again = storage.loads(text := storage.dumps(network)[0])
     assert path.replace(r"\n", r"\u{a}") in text
     assert not again.warnings
+
+
+def test_many_unreadable_statements_are_searched_once():
+    with patch.object(Parser, "_piece", autospec=True, side_effect=Parser._piece) as cutting:
+        assert "stopped after 500 mistakes" in mistakes("variable\n" * 2000)[-1].message
+    assert cutting.call_count < 2 * 2000
 
 
 def test_a_line_of_a_noisy_or_is_no_row():

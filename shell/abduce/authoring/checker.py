@@ -12,7 +12,7 @@ from abduce.authoring.advice import Remark
 from abduce.io.language import reader
 from abduce.io.language.documents import Documents
 from abduce.io.language.instances import in_full
-from abduce.io.language.syntax import Source, Span, Statement
+from abduce.io.language.syntax import Source, Span, Statement, without_collections
 from abduce.io.language.terminals import quote
 from abduce.model.network import Network
 from abduce.support import files, words
@@ -46,6 +46,7 @@ def check_file(path: StrPath, advise: bool = True) -> Report:
         return Report(_diagnostics(error, str(path)))
 
 
+@without_collections()
 def check_text(
     text: str, file: str = "", advise: bool = True, unsaved: Mapping[str, str] | None = None
 ) -> Report:

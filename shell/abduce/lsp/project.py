@@ -10,6 +10,7 @@ from pathlib import Path
 from abduce.authoring.checker import Report, check_parsed
 from abduce.io.language.documents import Documents, included_path
 from abduce.io.language.grammar import terminal
+from abduce.io.language.syntax import without_collections
 from abduce.io.language.terminals import unquote_text
 from abduce.model import graph
 from abduce.support import files
@@ -72,6 +73,7 @@ class Project:
             self._parsed[root] = Documents(self.text(root), root, True, self.open)
         return self._parsed[root]
 
+    @without_collections()
     def report(self, root: str) -> Report:
         if root not in self._reports:
             try:

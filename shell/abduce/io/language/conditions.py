@@ -189,7 +189,7 @@ def _read(scope: Scope, statement: Statement, child: Declared) -> Rule | None:
 def _write(writer: Writer, rule: Rule) -> str:
     spell = partial(spell_condition, writer)
     head = f"rule {spell(Is(rule.variable, rule.state))} if {spell(rule.condition)}"
-    return inline_block(head, spell_source(rule.source)) if rule.source else head
+    return inline_block(head, spell_source(rule.source))
 
 
 def _edit(writer: Writer, statement: Statement, old: Rule, new: Rule) -> list[Edit] | None:

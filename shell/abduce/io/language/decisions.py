@@ -4,8 +4,8 @@ from dataclasses import replace
 
 from abduce.io.language.declarations import declare_variable, write_variable
 from abduce.io.language.expressions import spell_amount
-from abduce.io.language.formatter import inline_block, spell_block
-from abduce.io.language.labels import fits, labelled_lines, read_labels, read_parents
+from abduce.io.language.formatter import inline_block
+from abduce.io.language.labels import fits, read_labels, read_parents, spell_labelled
 from abduce.io.language.scope import Declared, Notation, Scope, Writer, argument, spell_source
 from abduce.io.language.syntax import Statement
 from abduce.io.language.terminals import quote_text
@@ -45,8 +45,7 @@ def _write_decision(writer: Writer, decision: Decision) -> str:
     bare = type(variable)(variable.name, variable.states, variable.label)
     head, mark, comment = write_variable(bare).removeprefix("variable").partition("  # label")
     knowing = f" knowing {writer.listed(decision.parents)}" * bool(decision.parents)
-    line, notes = f"decision{head}{knowing}", spell_source(variable.source)
-    return (inline_block(line, notes) if notes else line) + mark + comment
+    return inline_block(f"decision{head}{knowing}", spell_source(variable.source)) + mark + comment
 
 
 def _read_utility(scope: Scope, statement: Statement, child: Declared) -> Utility | None:
@@ -82,14 +81,11 @@ def _write_utility(writer: Writer, utility: Utility) -> str:
     variable = writer.network.variables[utility.variable]
     head = f"utility {writer.names[variable.name]}"
     head += f" {quote_text(variable.label)}" * bool(variable.label)
+    head += f" given {writer.listed(utility.parents)}" * bool(utility.parents)
     rows = [[spell_amount(each)] for each in utility.amounts]
-    notes = spell_source(variable.source or utility.source)
-    if not utility.parents:
-        line = f"{head}: {rows[0][0]}"
-        return inline_block(line, notes) if notes else line
     states = [writer.states[parent] for parent in utility.parents]
-    lines = labelled_lines(utility.row_of, states, rows, [""] * len(rows))
-    return spell_block(f"{head} given {writer.listed(utility.parents)}", [*lines, *notes])
+    source = variable.source or utility.source
+    return spell_labelled(head, utility.row_of, states, rows, [""] * len(rows), source)
 
 
 DECISION = Notation(Decision, ("decision",), _read_decision, _write_decision, lambda *_: [])

@@ -302,7 +302,7 @@ def write_variable(variable: Variable) -> str:
     if variable.cuts and variable.cuts.bounds:
         options.append(f"cuts {spell_cuts(variable.cuts)}")
     options += spell_source(variable.source)
-    line = inline_block(head, options) if options else head
+    line = inline_block(head, options)
     if options and len(line) > _LONGEST_LINE:
         line = spell_block(head, options)
     if variable.label and variable.states not in (YES_NO, ()):

@@ -6,7 +6,15 @@ from typing import NamedTuple
 
 from abduce.io.language.grammar import KEYWORDS
 from abduce.io.language.parser import Parser
-from abduce.io.language.syntax import Line, Source, Span, Statement, Token
+from abduce.io.language.syntax import (
+    Line,
+    Place,
+    Source,
+    Span,
+    Statement,
+    Value,
+    without_collections,
+)
 from abduce.io.language.terminals import token_pattern
 from abduce.support import files
 from abduce.support.errors import InvalidFile
@@ -40,6 +48,7 @@ class _Part(NamedTuple):
     rows: list[_Row]
 
 
+@without_collections()
 def format_text(text: str, file: str = "") -> str:
     """Raises InvalidFile on a syntax error. Other mistakes, and included files, are left alone."""
     line_end = "\r\n" if "\r\n" in text else "\n"
@@ -65,7 +74,8 @@ def _statement(source: Source, statement: Statement) -> list[_Row]:
     is_inline = text.find("\n", *block) < 0 and not strays and not comment
     entries = _entries(source, statement, is_aligned=not is_inline)
     if is_inline:
-        return [*head, _Row(inline_block(code, [each.rows[0].code for each in entries]))]
+        line = inline_block(code, [each.rows[0].code for each in entries])
+        return [*head, _Row(line if entries else f"{code} {{}}")]
     rows = [*head, _Row(f"{code} {{", comment), *(_Row("", INDENT + c.lstrip()) for _, c in strays)]
     return [
         *_with_gaps(text, Span(block.start + 1, block.end - 1), entries, rows, INDENT),
@@ -96,15 +106,8 @@ def _cells(source: Source, line: Line) -> Cells:
     typed = source.typed
     labels = list(map(typed, line.labels))
     if line.condition:
-        labels = [
-            _respaced(source.text, Span(line.condition.start, line.condition.end), None)[0].code
-        ]
-    values = [
-        f"{typed(each.state)} = {_tidy(source, each.value)}"
-        if each.state
-        else _tidy(source, each.value)
-        for each in line.values
-    ]
+        labels = [_respaced(source.text, line.condition, None)[0].code]
+    values = [_tidy(source.text, each) for each in line.values]
     if line.rule == "Odds":
         values = [f"odds * {values[0]}"]
     if line.sd:
@@ -114,18 +117,22 @@ def _cells(source: Source, line: Line) -> Cells:
     return Cells(labels, values, typed(line.cases) if line.cases else "")
 
 
-def _tidy(source: Source, value: Token) -> str:
-    if value.kind != "expression":
-        return source.typed(value)
-    return _respaced(source.text, Span(value.start, value.end), None)[0].code
+def _tidy(text: str, value: Value) -> str:
+    state, own = value.state, value.value
+    typed = (
+        _respaced(text, own, None)[0].code
+        if own.kind == "expression"
+        else text[own.start : own.end]
+    )
+    return f"{text[state.start : state.end]} = {typed}" if state else typed
 
 
-def _respaced(text: str, place: Span, line: Line | None) -> list[_Row]:
+def _respaced(text: str, place: Place, line: Line | None) -> list[_Row]:
     """Its words with single spaces between them, and with its line breaks where they were."""
     rows, code, comment, is_call = [], "", "", False
     last, follows_operand, is_open = "", False, False
     operators = {term.start for term in line.terms[1:]} if line else set()
-    for found in token_pattern().finditer(text, *place):
+    for found in token_pattern().finditer(text, place.start, place.end):
         word = found[0]
         if word == "\n":
             rows.append(_Row(code, comment))
@@ -208,7 +215,7 @@ def spell_block(head: str, entries: Sequence[str]) -> str:
 
 
 def inline_block(head: str, entries: Sequence[str]) -> str:
-    return f"{head} {{ {'; '.join(entries)} }}" if entries else f"{head} {{}}"
+    return f"{head} {{ {'; '.join(entries)} }}" if entries else head
 
 
 def _width(text: str) -> int:

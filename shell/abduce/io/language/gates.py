@@ -143,7 +143,7 @@ def _rows(writer: Writer, gate: Noisy) -> list[list[str]]:
         if gate.kind == "noisy-or" and at in uses:
             rows.append([spell_expression(uses[at][0].expression)])
         elif gate.kind == "noisy-or":
-            rows.append(writer.spelling.leaving([row[higher[0]]], row[lowest]))
+            rows.append(writer.spelling.alone(row[higher[0]], row[lowest]))
         elif at not in uses and row.count(0) == len(row) - 1:
             rows.append([states[row.index(max(row))]])
         else:

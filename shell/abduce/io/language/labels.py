@@ -198,23 +198,28 @@ def write_labelled(
     labelled: Sequence[str],
     rows: list[list[str]],
 ) -> str:
-    cases, notes = writer.cases(table), spell_source(table.source)
-    head = f"{keyword} {writer.names[table.variable]} given {writer.listed(table.parents)}"
-    if not table.parents:
-        head = f"{'prior' if keyword == 'table' else keyword} {writer.names[table.variable]}"
-    if not labelled:
-        at = int(table.row_of)
-        line = f"{head}: {spell_row(rows[at], cases[at])}"
-        return inline_block(line, notes) if notes else line
+    head = f"{keyword} {writer.names[table.variable]}"
+    head += f" given {writer.listed(table.parents)}" if table.parents else ""
     states = [writer.states[parent] for parent in labelled]
-    return spell_block(head, [*labelled_lines(table.row_of, states, rows, cases), *notes])
+    return spell_labelled(head, table.row_of, states, rows, writer.cases(table), table.source)
 
 
-def labelled_lines(
-    row_of: Ints, states: Sequence[Sequence[str]], rows: list[list[str]], cases: list[str]
-) -> list[str]:
-    lines = _lines(row_of, rows, cases)
-    return aligned([Cells(_typed(pattern, states), rows[at], cases[at]) for pattern, at in lines])
+def spell_labelled(
+    head: str,
+    row_of: Ints,
+    states: Sequence[Sequence[str]],
+    rows: list[list[str]],
+    cases: list[str],
+    source: str,
+) -> str:
+    """The statement: on one line, if there are no states to label its rows with."""
+    if not states:
+        at = int(row_of)
+        return inline_block(f"{head}: {spell_row(rows[at], cases[at])}", spell_source(source))
+    lines = [
+        Cells(_typed(own, states), rows[at], cases[at]) for own, at in _lines(row_of, rows, cases)
+    ]
+    return spell_block(head, [*aligned(lines), *spell_source(source)])
 
 
 def _lines(row_of: Ints, rows: list[list[str]], cases: list[str]) -> Lines:

@@ -154,15 +154,9 @@ def _logic(scene: _Scene) -> _Guesses:
         sign = "commas" if word.text == "," else word.text
         yield "syntax", f"a condition has no {sign}", word, f"write `{_LOGIC[word.text]}`"
     if before.text == "NOT" or before.text == word.text == "=":
-        place, meant = (
-            (before, "not") if before.text == "NOT" else (Span(before.start, word.end), "=")
-        )
-        yield (
-            "syntax",
-            f"a condition has no {scene.text[place.start : place.end]}",
-            place,
-            f"write `{meant}`",
-        )
+        place = Span(before.start, (before if before.text == "NOT" else word).end)
+        message = f"a condition has no {scene.text[place.start : place.end]}"
+        yield "syntax", message, place, f"write `{before.text.lower()}`"
     if word.text in RESERVED and scene.at and "(" in scene.expected:
         remedy = f'to use it as a name, put it in quotes: "{word.text}"'
         yield "reserved-word", f"{word.text} is one of the language's own words", word, remedy
@@ -236,12 +230,8 @@ def _first_word(scene: _Scene) -> _Guesses:
     if typed[1:2] == ["="] and scene.words[2:] and scene.words[2].kind in ("word", "text"):
         return
     if typed[1:3] == ["=", ">"]:
-        yield (
-            "syntax",
-            "a link is written with ->",
-            scene.words[1],
-            "write it like `Cause -> Effect`",
-        )
+        remedy = "write it like `Cause -> Effect`"
+        yield "syntax", "a link is written with ->", scene.words[1], remedy
     if {"<", ">", "->"} & set(typed[:3]):
         yield "syntax", "a link is written with ->", scene.word(), scene.form
     head = re.compile(r"[\w-]+").match(scene.text, first.start)
@@ -277,10 +267,8 @@ def _separator(scene: _Scene) -> _Guesses:
     if word.text == "=" and scene.block in ("table", "gaussian") and ":" in scene.expected:
         colons = [each for each in scene.words if each.text == ":"]
         if colons and colons[0].start > word.start:
-            place, remedy = (
-                Span(scene.word(-1).start, word.end),
-                "remove this, and keep the parents' order",
-            )
+            place = Span(scene.word(-1).start, word.end)
+            remedy = "remove this, and keep the parents' order"
             yield "syntax", "a label is a state alone", place, remedy
 
 

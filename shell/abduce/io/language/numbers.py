@@ -6,7 +6,7 @@ Complements are taken exactly, so that 0.9 leaves 0.1 and 0.999999999999 leaves 
 import math
 from collections.abc import Iterable, Sequence
 from decimal import Context, Decimal, DecimalException
-from functools import lru_cache, reduce
+from functools import cache, lru_cache, reduce
 from math import isclose, isnan
 
 import numpy as np
@@ -82,6 +82,8 @@ class Spelling(dict[float, str]):
 
     def __init__(self, digits: int | None = None) -> None:
         self.digits = digits
+        self.alone = cache(lambda chance, rest: self.leaving([chance], rest))
+        """`leaving` for one probability. The lines of gates repeat a few strengths."""
 
     def __missing__(self, value: float) -> str:
         self[value] = text = _FRACTIONS.get(value) or self.number(value)
@@ -122,7 +124,7 @@ class Spelling(dict[float, str]):
     def firsts_alone(self, rows: Sequence[Sequence[float]]) -> list[list[str]] | None:
         """Only the first probability of each pair, if every second is what the first leaves."""
         if self.digits:
-            return [self.leaving([first], second) for first, second in rows]
+            return [self.alone(first, second) for first, second in rows]
         if all(with_complement(self[first]) == (first, second) for first, second in rows):
             return [[self[first]] for first, _ in rows]
         return None

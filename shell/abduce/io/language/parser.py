@@ -104,6 +104,8 @@ class Parser:
         self.defer_blocks = defer_blocks
         self.excused: set[str] = set()
         """Names that an unreadable statement may have declared."""
+        self._searched = 0
+        """How far the end of an unreadable statement has been sought, to search there once."""
         _GRAMMAR.expect(self.text)
 
     def statements(self) -> list[Statement]:
@@ -251,8 +253,10 @@ class Parser:
         at = self._skip(opening.end() if opening else max(end, start + 1))
         if not opening and not (words and words[0] in OPTIONS):
             return at
+        at = max(at, self._searched)
         while not self.text.startswith("}", at):
             if self._is_outside(piece := self._piece(at)):
+                self._searched = at
                 return at if opening or words[0] in NEED_BLOCKS else end
             at = self._skip(max(piece.end, at + 1))
         return at + 1

@@ -4,10 +4,9 @@ A new statement is a rule in grammar/kb.tx, a module that reads and writes it, a
 `NOTATIONS` if it gives a variable its numbers, or else in `_DECLARATIONS`.
 """
 
-import gc
 from collections import defaultdict
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from graphlib import CycleError, TopologicalSorter
 from itertools import pairwise
 
@@ -27,7 +26,7 @@ from abduce.io.language.instances import InstanceReader, in_full
 from abduce.io.language.logistic import LOGISTIC
 from abduce.io.language.parameters import check_names, declare_parameters
 from abduce.io.language.scope import Scope
-from abduce.io.language.syntax import Source, Statement, Timed, Token
+from abduce.io.language.syntax import Source, Statement, Timed, Token, without_collections
 from abduce.io.language.tables import TABLE
 from abduce.io.language.terminals import quote
 from abduce.model import dynamic
@@ -56,19 +55,7 @@ Mentions = dict[str, tuple[Source, Token]]
 """Each parent of a variable, with the place where it is named as one."""
 
 
-@contextmanager
-def _without_collections() -> Iterator[None]:
-    """A syntax tree has no cycles, and searching a large one for them costs a fifth more time."""
-    was_enabled = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if was_enabled:
-            gc.enable()
-
-
-@_without_collections()
+@without_collections()
 def read(text: str, file: str = "") -> Network:
     """Raises InvalidFile with every mistake. Includes are relative to the folder of `file`."""
     network = build(Documents(text, file, defer_blocks=True))

@@ -1,8 +1,10 @@
 """A file's text, the remarks made about places in it, and its syntax tree."""
 
+import gc
 import re
 from bisect import bisect_right
 from collections.abc import Callable, Collection, Iterable, Iterator
+from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple, Protocol
 
 from abduce.support.caching import cached_property
@@ -141,6 +143,18 @@ class Statement(Node):
         if self.deferred and self.block:
             parse, self.deferred = self.deferred, None
             parse(self, self.block.start)
+
+
+@contextmanager
+def without_collections() -> Iterator[None]:
+    """A syntax tree has no cycles, and searching a large one for them costs a third more time."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
 
 
 def tokens(tree: object) -> Iterator[Token]:

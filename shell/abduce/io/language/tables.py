@@ -87,7 +87,8 @@ def _label(typed: str, parent: Declared) -> int | slice:
 
 
 def _write(writer: Writer, table: Table) -> str:
-    return write_labelled(writer, "table", table, table.parents, _rows(writer, table))
+    keyword = "table" if table.parents else "prior"
+    return write_labelled(writer, keyword, table, table.parents, _rows(writer, table))
 
 
 def _rows(writer: Writer, table: Discrete) -> list[list[str]]:

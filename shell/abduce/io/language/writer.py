@@ -16,7 +16,7 @@ from abduce.io.language.formatter import INDENT, format_text
 from abduce.io.language.parameters import write_parameter
 from abduce.io.language.reader import NOTATIONS, build
 from abduce.io.language.scope import Writer
-from abduce.io.language.syntax import Edit, Source, Statement, edited
+from abduce.io.language.syntax import Edit, Source, Statement, edited, without_collections
 from abduce.io.language.terminals import quote, quote_text
 from abduce.model.distributions import Distribution, stated_cases
 from abduce.model.dynamic import Shifted
@@ -71,6 +71,7 @@ def _statement(writer: Writer, distribution: Distribution) -> str:
     return parents and f"{parents} -> {writer.names[distribution.variable]}"
 
 
+@without_collections()
 def renumber(
     text: str, learned: Network, file: str = "", output: str = "", digits: int | None = DIGITS
 ) -> str:
