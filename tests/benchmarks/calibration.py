@@ -103,6 +103,21 @@ def rare_pairs(rng):
     return beside_a_grid(rng, ["F0", "F1"], made, signs)
 
 
+def behind_wide_gates(rng):
+    """Up to three faults or pairs, whose supplies have too many causes for mini-buckets to hold."""
+    made, seen, faults = [], {}, []
+    for at in range(rng.integers(1, 4)):
+        pair = f"F{at}", f"F{at}" if rng.random() < 0.5 else f"G{at}"
+        rarity, own = 10 ** rng.uniform(-8, -5), sorted(set(pair))
+        others = [f"O{at}_{side}{each}" for side in "AB" for each in range(11)]
+        causes = [[pair[0], *others[:11]], [pair[1], *others[11:]]]
+        more, signs = alarms(rng, f"W{at}", causes, rarity)
+        made += [table(name, (), rarity ** (1 / len(own))) for name in own]
+        made += [*(table(name, (), 1e-9) for name in others), *more]
+        seen, faults = seen | signs, [*faults, *pair]
+    return beside_a_grid(rng, faults, made, seen)
+
+
 def readings(rng):
     """Sensors on quantities that a rare fault shifts, or makes erratic."""
     spread, reading = (0.2, 2.85) if rng.random() < 0.5 else (30, 3.7)
@@ -161,9 +176,9 @@ class Outcome(NamedTuple):
     confidently_wrong: bool = False
 
 
-def outcome(seed, engine):
+def outcome(seed, engine, kind=None):
     """None if the engine does not apply."""
-    kind = KINDS[seed % len(KINDS)]
+    kind = kind or KINDS[seed % len(KINDS)]
     network, findings, asked = kind(np.random.default_rng(seed))
     exact = ExactEngine(network)
     method = choose(exact, engine.partition(",")[0], None, seed)
@@ -193,7 +208,10 @@ def main():
     parser.add_argument("--cases", type=int, default=500)
     parser.add_argument("--first", type=int, default=0, help="the seed of the first case")
     arguments = parser.parse_args()
-    found = outcomes(range(arguments.first, arguments.first + arguments.cases))
+    seeds = range(arguments.first, arguments.first + arguments.cases)
+    # Each of these takes seconds, so there are fewer.
+    wide = [outcome(seed, "adaptive", behind_wide_gates) for seed in seeds[::10]]
+    found = outcomes(seeds) + wide
     for key in ("engine", "kind"):
         columns = "Runs", "Refused", "Within 2 errors", "Off by 0.05, claiming 0.005"
         heading(f"By {key}:", key.title(), *columns)

@@ -15,6 +15,7 @@ from abduce.model.variable import Variable
 from abduce.support.budget import Budget
 from abduce.support.errors import ImpossibleEvidence
 from tests import synthetic
+from tests.benchmarks import calibration
 from tests.benchmarks.calibration import alarms, normal, outcomes, table
 
 
@@ -72,6 +73,13 @@ def test_six_independent_rare_faults_need_no_stratum_for_each_combination():
     assert min(truth[name]["yes"] for name in faults) > 0.05
     assert_within_errors(beliefs, truth)
     assert beliefs.log_evidence == pytest.approx(truth.log_evidence, abs=0.1)
+
+
+def test_a_pair_of_faults_is_still_sought_once_other_rare_faults_are_found():
+    network, findings, _ = calibration.behind_wide_gates(np.random.default_rng(15))
+    engine, faults = ExactEngine(network), ["F0", "G0", "F1", "G1", "F2"]
+    beliefs = choose(engine, "adaptive", 5000, 15).beliefs(findings, faults)
+    assert_within_errors(beliefs, engine.beliefs(findings, faults))
 
 
 @pytest.mark.parametrize("name", ["likelihood-weighting", "systematic", "gibbs"])

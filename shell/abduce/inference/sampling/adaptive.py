@@ -24,11 +24,7 @@ from abduce.inference.methods import (
     weights_of,
 )
 from abduce.inference.polytree import log_sum
-from abduce.inference.sampling.forward import (
-    Batch,
-    Step,
-    weighted,
-)
+from abduce.inference.sampling.forward import Batch, Step, batch_size, weighted
 from abduce.inference.sampling.importance import SAMPLES, Simulation, Tally, Weighted
 from abduce.inference.sampling.proposals import Buckets, Guide, Reduced, drawn_for_caution
 from abduce.model.arrays import Floats
@@ -116,14 +112,19 @@ class Stratum:
         return None
 
     @cached_property
+    def rough(self) -> Trial | None:
+        """From the smallest mini-buckets, which keep ties that the guide's messages lose."""
+        return self._try(Buckets(self.reduced, _CAPS[0]), {}) if self.reduced.order else None
+
+    @cached_property
     def pilots(self) -> list[Trial]:
         """From cheap proposals that err in different ways; or from one that cannot err."""
-        if self.leanings or not self.reduced.order:
-            return [self._try(self.guide)]
-        first = self._try(buckets := Buckets(self.reduced, _CAPS[0]))
-        if buckets.is_exact:
-            return [first]
-        return [first, self._try(self.guide), self._try(Buckets(self.reduced, _CAPS[0], _DOUBT))]
+        if self.leanings or not self.rough:
+            return [self._try(self.guide, self.leanings)]
+        if self.rough.source.is_exact:
+            return [self.rough]
+        guided = self._try(self.guide, {})
+        return [self.rough, guided, self._try(Buckets(self.reduced, _CAPS[0], _DOUBT), {})]
 
     def sample(self, rest: Sequence[Step], count: int, enough: float) -> Tally:
         trials = self._trials()
@@ -136,8 +137,7 @@ class Stratum:
 
     def split(self, tally: Tally, log_total: float) -> "list[Stratum]":
         """Strata in place of this one, if its tally missed a share of the total that counts."""
-        source = self.pilots[0].source
-        if not self.free or (isinstance(source, Buckets) and source.is_exact):
+        if not self.free or self.pilots[0].source.is_exact:
             return []
         found, error = tally.masses(self.free, log_total)
         error += tally.grain
@@ -150,11 +150,12 @@ class Stratum:
             is_refuted |= bool((mass - found > _DISAGREEMENT * np.hypot(error, noise)).any())
             # Among hundreds of rare states, a good pilot draws some once or twice by chance.
             guesses.append(mass - 2 / _PILOT * (trial.efficiency >= _GOOD_ENOUGH))
-        if isinstance(source, Buckets) and (batch := self.pilots[0].batch).count:
+        if self.rough and (batch := self.rough.batch).count:
             # Where weights are too uneven to say anything, how often a state is drawn still does.
+            # Nothing else names faults that matter only together, except by luck.
             drawn = [np.bincount(batch.values[n], minlength=batch.sizes[n]) for n in self.free]
             often = np.hstack(drawn) / batch.count
-            if self.pilots[0].efficiency >= _GOOD_ENOUGH:
+            if self.rough.efficiency >= _GOOD_ENOUGH:
                 often -= drawn_for_caution(found + error) + 3 * np.sqrt(often / batch.count)
             guesses.append(often * np.exp(tally.log_evidence - log_total))
         excess = np.max(guesses, axis=0) / (found + error)
@@ -200,10 +201,11 @@ class Stratum:
         """The probability of each rare state, from a few worlds that are forced into it."""
         masses, simulation = np.zeros(len(self.states)), self.simulation
         possible = [at in self.reduced.states[name] for name, at in self.states]
-        places, at_once = np.flatnonzero(np.logical_and(rare, possible)), simulation.size // _RARE
+        places = np.flatnonzero(np.logical_and(rare, possible))
+        each = max(_RARE, _PILOT // max(len(places), 1))
+        at_once = max(1, batch_size(len(self.guide.names)) // each)
         for start in range(0, len(places), at_once):
             some = places[start : start + at_once]
-            each = simulation.size // len(some)
             batch = Batch(self.network.sizes, each * len(some), simulation.random)
             for block, (name, at) in enumerate(self.states[place] for place in some):
                 forced = batch.forced.setdefault(name, np.full(batch.count, -1, np.int32))
@@ -218,8 +220,8 @@ class Stratum:
         tally.add(trial.batch, _PILOT)
         return tally.masses(names, log_total)
 
-    def _try(self, source: Guide | Buckets, leanings: dict[str, Floats] | None = None) -> Trial:
-        steps = source.steps(leanings or self.leanings)
+    def _try(self, source: Guide | Buckets, leanings: dict[str, Floats]) -> Trial:
+        steps = source.steps(leanings)
         batch = self.simulation.draw(steps, _PILOT)
         weights = np.exp(batch.log_weights - batch.log_weights.max(initial=-np.inf))
         return Trial(source, steps, batch, weights)
@@ -233,7 +235,7 @@ class Stratum:
             if not isinstance(buckets, Buckets) or not buckets.is_split:
                 break
             if buckets.entries <= _MOST_ENTRIES:
-                yield (latest := self._try(buckets := Buckets(self.reduced, cap)))
+                yield (latest := self._try(buckets := Buckets(self.reduced, cap), {}))
                 trial = _better(trial, latest)
         leanings = {name: np.zeros(self.network.sizes[name]) for name in self.free} | self.leanings
         for _ in range(_LESSONS):
@@ -308,12 +310,6 @@ class Adaptive(Weighted):
         if self._guide is None or self._guide.findings != findings:
             self._guide = Guide(self.network, dict(findings), self.scope(findings, ()).core)
         return self._guide
-
-    def _simulation(self, scope: Scope) -> Simulation:
-        simulation = Simulation(self.network, scope, self.seed, self.budget)
-        if not self.samples:
-            simulation.size = min(simulation.size, _PILOT)  # To stop as soon as there are enough.
-        return simulation
 
     def _quota(self, scope: Scope) -> tuple[int, float]:
         """The most samples to draw, and the effective size that is enough."""

@@ -23,7 +23,7 @@ from abduce.inference.sampling.forward import (
     weigh,
     weighted,
 )
-from abduce.inference.sampling.importance import SAMPLES, Simulation, Weighted
+from abduce.inference.sampling.importance import SAMPLES, Weighted
 from abduce.model.findings import Finding, Findings, is_settled
 from abduce.model.network import Network
 from abduce.model.worlds import locate
@@ -141,7 +141,7 @@ class Blind(Weighted):
 
     def beliefs(self, findings: Findings, targets: Targets = None) -> Beliefs:
         scope = self.scope(findings, targets)
-        simulation = Simulation(self.network, scope, self.seed, self.budget)
+        simulation = self._simulation(scope)
         self.sibling("adaptive").require_possible(findings)
         tally = simulation.tally(*self._steps(findings, scope), self.samples or SAMPLES)
         self._require_enough(tally)

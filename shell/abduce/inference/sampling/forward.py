@@ -192,6 +192,8 @@ def weigh(network: Network, findings: Findings, name: str) -> Step:
         logs, family = log(network.table(name)) + log(weights), (*network.parents[name], name)
         return lambda batch: batch.weigh(logs.take(batch.index(family), mode="wrap"))
     chances = network.discrete(name).chances
+    if name in findings and (state := findings[name].known) is not None:
+        return lambda batch: batch.weigh(log(chances(batch)[state] * weights[state]))
     return lambda batch: batch.weigh(log(batch.entries(chances(batch) * weights[:, None], name)))
 
 

@@ -250,7 +250,11 @@ class Simulation:
         done = 0.0
         with self.budget.task("Sampling", count) as advance:
             while tally.drawn < count and tally.effective < enough:
-                size = min(self.size, count - tally.drawn)
+                # A little more than is still needed, going by the efficiency so far.
+                needed = (
+                    1.02 * (enough - tally.effective) * (tally.drawn + 1) / (tally.effective + 1)
+                )
+                size = math.ceil(min(self.size, count - tally.drawn, needed + _FEWEST_EFFECTIVE))
                 batch = self.draw(steps, size)
                 batch.run(rest if batch.count else ())
                 tally.add(batch, size)
@@ -272,6 +276,9 @@ class Weighted(Method):
         count = self.samples or SAMPLES
         memory = batch_size(len(scope.names)) * (len(scope.names) + 100)
         return Price(count * self._work(scope), memory, f"{count:,} samples")
+
+    def _simulation(self, scope: Scope) -> Simulation:
+        return Simulation(self.network, scope, self.seed, self.budget)
 
     def _rest(self, scope: Scope) -> list[Step]:
         return [forward(self.network, name) for name in scope.rest]

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from abduce.inference.beliefs import from_logs, log, log_total, shares
+from abduce.inference.beliefs import LOWEST, from_logs, log, log_total, shares
 from abduce.inference.exact import ordering
 from abduce.inference.methods import connected, impossible, is_table, weights_of
 from abduce.inference.polytree import ChainFamily, Propagation, TableFamily, families_of
@@ -97,9 +97,14 @@ def packed(sizes: Sizes, name: str, hints: Sequence[Hint], most: int) -> list[Hi
 
 def cautious(own: Floats, ahead: Floats, axis: int) -> Floats:
     """A proposal, from log weights that are trusted and log weights that may be overconfident."""
-    bold = shares(from_logs(own + ahead, axis), axis)
-    soft = shares(from_logs(own + _SOFTENING * ahead, axis), axis)
-    return bold + _CAUTION * (soft - bold)
+    proposal = np.zeros(())
+    for share, logs in (1 - _CAUTION, own + ahead), (_CAUTION, own + _SOFTENING * ahead):
+        # In place, since this is most of a guided draw.
+        logs -= np.maximum(logs.max(axis, keepdims=True), LOWEST)
+        np.exp(logs, out=logs)
+        logs *= share / np.maximum(logs.sum(axis, keepdims=True), 1)
+        proposal = np.add(logs, proposal, out=logs)
+    return proposal
 
 
 def drawn_for_caution(chances: Floats) -> Floats:
@@ -135,9 +140,7 @@ class Sensors:
         self.read = [name for name in names if name in findings]
         self.readings = np.array([findings[name].reading for name in self.read])
         shape = [network.sizes[name] for name in parents]
-        worlds = Worlds(network.sizes, prod(shape))
-        for name, states in zip(parents, np.indices(shape), strict=True):
-            worlds.assign(name, states.ravel())
+        worlds = Worlds.every(network.sizes, parents)
         # Each variable as a constant, in the last column, plus multiples of independent noises.
         terms: dict[str, Floats] = {}
         for at, name in enumerate(names):
@@ -243,6 +246,8 @@ class Guide:
     `names` are the findings and their ancestors, listed parents first. A guide that is `like` this
     one, but for fewer findings, saves work.
     """
+
+    is_exact = False
 
     def __init__(
         self,
