@@ -49,12 +49,12 @@ class Network:
         for variable in variables:
             check_variable(variable, declared)
             declared[variable.name] = variable
+        self.variables: Mapping[str, Variable] = declared
         given: dict[str, Distribution] = {}
         for distribution in distributions:
-            check_distribution(distribution, declared, given)
+            check_distribution(distribution, self.sizes, given)
             given[distribution.variable] = distribution
         check_probabilities(given.values())
-        self.variables: Mapping[str, Variable] = declared
         self.distributions: Mapping[str, Distribution] = {
             name: given.get(name) or Distribution(name) for name in declared
         }

@@ -26,18 +26,17 @@ def check_variable(variable: Variable, declared: Container[str]) -> None:
 
 
 def check_distribution(
-    distribution: Distribution, variables: Mapping[str, Variable], given: Container[str]
+    distribution: Distribution, sizes: Mapping[str, int], given: Container[str]
 ) -> None:
     name, parents = distribution.variable, distribution.parents
-    for each in (name, *parents):
-        if each not in variables:
-            _refuse(f"the distribution of {name} names {each}, which is not declared")
+    try:
+        size, parent_sizes = sizes[name], {parent: sizes[parent] for parent in parents}
+    except KeyError as error:
+        _refuse(f"the distribution of {name} names {error.args[0]}, which is not declared")
     if name in given:
         _refuse(f"{name} has two distributions")
-    if len(set(parents)) < len(parents):
+    if len(parent_sizes) < len(parents):
         _refuse(f"{name} has the same parent twice")
-    size = len(variables[name].states)
-    parent_sizes = {parent: len(variables[parent].states) for parent in parents}
     if size and 0 in parent_sizes.values():
         _refuse(f"{name} is discrete, so it cannot have a real parent")
     if not distribution.fits(size, parent_sizes):
