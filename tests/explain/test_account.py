@@ -52,6 +52,7 @@ def check(network, findings, result):
         own = chance(network, some, result.variable, result.states)
         return own / (own + chance(network, some, *result.versus)) if result.versus else own
 
+    sides = (result.variable, result.states), result.versus
     relevant = [each for step in result.account for each in step.findings]
     assert sorted(each.name for each in relevant) == sorted(findings.keys() - {*result.irrelevant})
     assert len(result.account) <= 7
@@ -60,12 +61,19 @@ def check(network, findings, result):
     for at, step in enumerate(result.account):
         below = [*above, *step.findings]
         assert step.probability == pytest.approx(query(below), abs=1e-11)
-        figures.append(step.probability)
+        figures += step.probability, *step.chances
+        if result.versus:
+            own = [chance(network, some, *side) for some in ([], below) for side in sides]
+            assert [*result.prior_chances, *step.chances] == pytest.approx(own, abs=1e-11)
+            figures += result.prior_chances
         if cause := step.cause:
             pair = [chance(network, s, cause.variable.name, cause.states) for s in (above, below)]
             assert [cause.before, cause.after] == pytest.approx(pair, abs=1e-11)
             figures += cause.before, cause.after
-        if not step.is_rest:
+            assert {*cause.clues} <= {*step.findings}
+            if cause.is_rival:
+                assert {f.name for f in cause.signs} <= network.descendants([cause.variable.name])
+        if not step.is_rest and (step.way or not result.versus):
             assert step.way == np.sign(query(below) - query(above)) != 0
             is_dismissed = any(each.explains_away for each in result.account[at + 1 :])
             assert is_dismissed or step.way * step.last > -math.log(1.1)
@@ -73,9 +81,13 @@ def check(network, findings, result):
     if turn := result.turn:
         changed = [each for each in (*findings.values(), turn.new) if each not in (turn.old, None)]
         assert turn.probability == pytest.approx(query(changed), abs=1e-11)
-        figures.append(turn.probability)
+        figures += turn.probability, *turn.chances
+        if result.versus:
+            own = [chance(network, changed, *side) for side in sides]
+            assert turn.chances == pytest.approx(own, abs=1e-11)
     printed = set(re.findall(r"[<>]?[\d.]+%", str(result)))
-    assert printed <= {*map(percent, figures), percent(result.prior), percent(result.posterior)}
+    figures += result.prior, result.posterior
+    assert printed <= {">99.9%" if 0.999 < each < 1 else percent(each) for each in figures}
 
 
 @pytest.mark.parametrize("is_costly", [False, True])
@@ -141,28 +153,67 @@ def test_the_rival_is_a_fault_and_not_the_variable_in_between():
     assert (signs["findings"], signs["rival"]) == (["GaugeEmpty", "NoStart"], None)
     assert (rival["findings"], rival["rival"]) == (["Headlights"], "Battery")
     assert rival["explains_away"] == ["GaugeEmpty", "NoStart"]
-    assert "“the battery is flat” explains away its signs" in prose(result)
+    assert "there are signs of it, but “the battery is flat” explains them away" in prose(result)
 
 
 @pytest.mark.parametrize(
     ("network", "target", "findings", "said"),
     [
-        (GRASS, "S", "G N", "N points to R (61.5% → 92.7%), which partly explains away G"),
-        (GRASS, "S", "G N=no", "N = no speaks against R (61.5% → 26.2%), another cause of G"),
-        (GRASS, "S", "G R", "R explains away G"),
+        (GRASS, "S", "G N", "N = yes points to R = yes (61.5% → 92.7%), which partly explains"),
+        (
+            GRASS,
+            "S",
+            "G N=no",
+            "N = no makes another cause, R = yes, less likely",
+        ),
+        (GRASS, "S", "G R", "R = yes explains away G"),
         (GRASS, "S", "G R=no", "R = no rules out another cause of G"),
         (
             GRASS,
             "G",
             "R",
-            "because of R = yes. 40.0% before any findings + 82.0% R Reasoning from causes",
+            "of R = yes. 40.0% before any findings ↑ to 82.0% R = yes Reasoning from causes",
         ),
-        (ASIA, "bronc", "xray", "points to smoke = yes (50.0% → 68.8%), a risk factor for it"),
+        (ASIA, "bronc", "xray", "points to smoke = yes (50.0% → 68.8%), which makes bronc"),
         (GRASS.intervened({"R": "yes"}), "S", "G", "before any findings, with R = yes set"),
     ],
 )
 def test_what_is_said(network, target, findings, said):
     assert said in prose(short(network, target, findings))
+
+
+def test_a_comparison_shows_both_probabilities_and_the_rival_of_one():
+    causes = binary(X=0.1, Y=0.1, Z=0.2, E=("Y", 0.9, 0.01))
+    network = with_gate(causes, "C", {"X": 0.9, "Y": 0.9}, 0.01)
+    result = short(network, "X", "C E", versus=("Z", None))
+    check(network, seen(network, "C E"), result)
+    assert "10.0% vs 20.0% X = yes vs Z = yes, before any findings" in prose(result)
+    assert "E = yes speaks against X = yes, by pointing to Y = yes, which explains away" in prose(
+        result
+    )
+
+
+def test_lesser_findings_that_add_up_name_a_rival_and_only_its_own_sign():
+    rivals = {f"Y{at}": 0.03 for at in range(8)}
+    signs = {f"E{at}": (f"Y{at}", 0.99, 0.001) for at in range(8)}
+    causes = binary(X=0.03, **rivals | {"Y3": 0.05}, **signs)
+    network = with_gate(causes, "C", dict.fromkeys(["X", *rivals], 0.9), 0.01)
+    findings = " ".join(["C", *(f"{each}=no" for each in signs)])
+    result = short(network, "X", findings)
+    assert [step.rival for step in result.account] == [None, "Y3"]
+    assert [each.name for each in result.account[1].cause.clues] == ["E3"]
+    said = "E3 = no, with 7 other findings, makes other causes, such as Y3 = yes, less"
+    assert said in prose(result)
+
+
+def test_a_rival_of_the_rival_is_told_in_the_same_row():
+    causes = binary(X=0.05, Y=0.05, Z=0.02, F=("Z", 0.9, 0.001))
+    network = with_gate(causes, "C", {"X": 0.9, "Y": 0.9}, 0.001)
+    network = with_gate(network, "E", {"Y": 0.9, "Z": 0.9}, 0.001)
+    assert short(network, "X", "C E").account[1].explains_away
+    result = short(network, "X", "C E F")
+    check(network, seen(network, "C E F"), result)
+    assert "away" not in prose(result)
 
 
 def test_a_report_is_named_as_one():
@@ -181,7 +232,7 @@ def test_a_real_variable_has_an_account_of_its_mean():
 
 def test_without_a_state_it_is_about_all_the_grades_and_never_about_absence():
     assert consult("car", FLAT_BATTERY).why("Battery").states == ("weak", "dead")
-    assert short(worked.GRADED, "X", "C=no").state == "mild"
+    assert short(worked.GRADED, "X", "C=no").state == "severe"  # It fell most.
 
 
 def test_why_not_names_what_speaks_against_it():
@@ -199,7 +250,8 @@ def test_alone_it_names_what_the_leading_fault_leaves_unexplained():
     expected = {"findings": ["B"], "fault": "Y", "state": "yes"}
     expected["probability"] = pytest.approx(case.query("Y")["yes"])
     assert (result.variable, result.to_json()["unexplained"]) == ("X", [expected])
-    assert "It does not explain B; Y (59.5% likely) would." in prose(result)
+    said = "Probably also Y (59.5% likely): that would explain B = yes, which X does not."
+    assert said in prose(result)
 
 
 def test_where_no_fault_is_marked_it_is_about_a_root_cause():

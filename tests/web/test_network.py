@@ -38,7 +38,7 @@ def test_clicks_move_the_bars_and_the_account_lights_its_paths(serve, visit, tmp
     expect(sprinkler.locator("i")).to_have_attribute("style", re.compile(r"scaleX\(0.25\)"))
 
     box(page, "Sprinkler").locator(".net-name").click()
-    expect(page.locator(".net-account h3")).to_contain_text("explains away")
+    expect(page.locator(".net-account h3")).to_contain_text("explains that away")
     expect(box(page, "Rain")).to_have_attribute("data-rival", "")
     expect(page.locator(".net-links .away")).to_have_count(1)
     expect(page.locator(".net-links .lowers")).to_have_count(2)

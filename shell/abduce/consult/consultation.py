@@ -423,7 +423,7 @@ class Consultation(Record):
             self.network.require_numbers()
             message = "no belief stands out as having moved, so name one"
             raise AbduceError("syntax", message, "write `why X [= s]`")
-        return moves[0].variable, moves[0].states or None
+        return moves[0].variable, None
 
     def _is_other(self, step: int | None) -> TypeGuard[int]:
         return step is not None and not (self.case.past and step == self.now)

@@ -2,7 +2,7 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial, reduce
 from itertools import chain
@@ -11,12 +11,18 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from abduce.explain.grouping import (
+    CAUSES,
+    LEAST_SHARE,
+    LESSER,
+    MOST_RIVALS,
     REST,
     RIVALS,
     SHARED_CAUSES,
     SIGNS,
     Group,
+    can_be_named,
     grouped,
+    is_costly,
     is_suspect,
     marks_faults,
     ranked,
@@ -28,8 +34,11 @@ from abduce.explain.hypothesis import (
     WhatIf,
     chance,
     direction,
+    divided,
     largest,
+    odds,
     side,
+    weight,
 )
 from abduce.explain.traces import product_synergy
 from abduce.explain.trails import Kind
@@ -38,10 +47,12 @@ from abduce.model.findings import Finding
 from abduce.model.variable import Variable
 
 FEW_GROUPS, MOST_GROUPS = 2, 4
-"""The lesser findings take up to two more rows."""
+"""The lesser findings take up to three more rows."""
 LEAST_STEP = math.log(1.3)
 MINOR_STEP, MINOR_POINTS = math.log(2), 0.05
 """The lesser findings share one row only if it stays under either."""
+LEAST_PULL = 0.2
+"""Of the strongest of the lesser findings, for another to be named with it."""
 NEARLY_SURE = 0.95
 """A step that starts and ends above this is of no interest, whatever it does to the odds."""
 
@@ -55,14 +66,23 @@ class Cause(NamedTuple):
     after: float
     """Its probability given the rows above, and given this row too."""
     is_upstream: bool
+    clues: tuple[Finding, ...]
+    """The row's findings that are its own signs or causes, and pull the row's way."""
     signs: tuple[Finding, ...] = ()
     """The findings in the rows above that it bears on."""
-    is_supported: bool = True
-    """Whether those findings, on balance, speak for the hypothesis."""
-    competes: bool = False
-    """Whether outcome and mechanism both show that it takes those signs from the hypothesis."""
-    left: float = 1.0
-    """The share of what those signs said, in log odds, that they still say."""
+    is_rival: bool = False
+    """Whether it could have caused those signs, and moves the other way from the hypothesis."""
+    is_one_of_many: bool = False
+    """Whether other rivals carry most of the row's step."""
+    left: float | None = None
+    """The share of what those signs said, in log odds, that they still say.
+
+    None unless outcome and mechanism both show that it competes for them.
+    """
+
+    @property
+    def takes_signs(self) -> bool:
+        return self.left is not None and self.after > self.before
 
 
 @dataclass(frozen=True)
@@ -86,14 +106,19 @@ class Step:
     rival: str | None = None
     cause: Cause | None = None
     is_rest: bool = False
-    is_joint: bool = False
-    """Whether its findings say this only when taken together."""
-    is_about_other: bool = False
-    """In a comparison, whether it moves the second one more than the first."""
+    contrary: int = 0
+    """How many of its findings, the last ones, pull the other way by themselves."""
+    chances: tuple[float, ...] = ()
+    """In a comparison, P(A) and P(B) themselves."""
+
+    @property
+    def reasons(self) -> tuple[Finding, ...]:
+        """The findings that pull its way; all of them, if they do so only together."""
+        return self.findings[: len(self.findings) - self.contrary] or self.findings
 
     @property
     def explains_away(self) -> bool:
-        return bool(self.rival and self.cause and self.cause.competes and self.way < 0)
+        return bool(self.rival and self.cause and self.cause.takes_signs)
 
     def to_json(self, value: str) -> dict[str, Any]:
         signs = self.cause.signs if self.cause and self.explains_away else ()
@@ -101,6 +126,7 @@ class Step:
             "findings": [each.name for each in self.findings],
             "kind": self.kind,
             value: self.probability,
+            **({"chances": list(self.chances)} if self.chances else {}),
             "via": self.via,
             "rival": self.rival,
             "explains_away": [each.name for each in signs],
@@ -109,7 +135,7 @@ class Step:
 
 def account(posteriors: Posteriors, kinds: Mapping[str, Kind]) -> tuple[Step, ...]:
     column = _Column(posteriors, _few(grouped(posteriors, kinds)))
-    while column.fold_idle() or column.join_misleading():
+    while column.fold_idle() or column.join_misleading() or column.join_retold():
         pass
     column.split_rest()
     return tuple(column.step(at, kinds) for at in range(len(column.groups)))
@@ -134,10 +160,10 @@ def abnormal(variable: Variable, prior: Floats, before: Floats, after: Floats) -
 def _few(groups: Sequence[Group]) -> list[Group]:
     """Three or more that say the same share a row, and so do two if there are others."""
     rest = [each for each in groups if each.section == REST]
-    alike: dict[tuple[int, int, str | None], list[Group]] = defaultdict(list)
+    alike: dict[object, list[Group]] = defaultdict(list)
     for each in groups:
         if each.section != REST:
-            alike[each.section, each.way, each.about if each.section == RIVALS else None] += [each]
+            alike[each.message].append(each)
     for most in 2, 1:
         pools = (own if len(own) <= most else [reduce(Group.joined, own)] for own in alike.values())
         kept = sorted(chain(*pools), key=lambda each: -each.size)
@@ -158,6 +184,7 @@ class _Column:
         self.posteriors, self.network = posteriors, posteriors.network
         spoken_of = (each.about for each in groups if each.about and each.section != SIGNS)
         self._targets = [*posteriors.subjects, *spoken_of]
+        self._has_faults = marks_faults(self.network)
         self._arrange(groups)
 
     def _arrange(self, groups: list[Group]) -> None:
@@ -173,23 +200,27 @@ class _Column:
         self.posteriors.require(questions, self._targets)
 
     def _moves(self, at: int) -> bool:
-        before, after = map(self.posteriors.value, self.above[at : at + 2])
-        is_sure = not self.posteriors.hypothesis.variable.is_real and (
-            min(before, after) > NEARLY_SURE and after < 1 and at > 0
-        )
         # A rival takes two lines to tell, so it must do more to earn them.
         least = MINOR_STEP if self.groups[at].section == RIVALS else LEAST_STEP
+        is_sure = at > 0 and all(
+            min(each) > NEARLY_SURE and each[1] < 1 for each in self._shown(at)
+        )
+        is_sure &= not self.posteriors.hypothesis.variable.is_real
         return (abs(self._strength(at)) >= least or self._is_far(at)) and not is_sure
 
     def _is_far(self, at: int) -> bool:
         """In points, which a mean does not have."""
-        before, after = map(self.posteriors.value, self.above[at : at + 2])
-        is_real = self.posteriors.hypothesis.variable.is_real
-        return (
-            abs(self._strength(at)) >= LEAST_STEP
-            if is_real
-            else abs(after - before) >= MINOR_POINTS
-        )
+        strength = abs(self._strength(at))
+        if self.posteriors.hypothesis.variable.is_real:
+            return strength >= LEAST_STEP
+        is_far = any(abs(after - before) >= MINOR_POINTS for before, after in self._shown(at))
+        return is_far and bool(side(strength) or self.posteriors.versus)
+
+    def _shown(self, at: int) -> list[tuple[float, float]]:
+        """The figures that the reader sees, before the row and after it."""
+        posteriors, cases = self.posteriors, self.above[at : at + 2]
+        before, after = (posteriors.chances(each) or [posteriors.value(each)] for each in cases)
+        return list(zip(before, after, strict=True))
 
     def _strength(self, at: int) -> float:
         return self.posteriors.strength(self.groups[at].names, self.above[at])
@@ -203,7 +234,7 @@ class _Column:
         kept: list[Group] = []
         rest = []
         for at, group in enumerate(self.groups):
-            alike = [i for i, each in enumerate(kept) if each[:2] == group[:2]]
+            alike = [i for i, each in enumerate(kept) if each.message == group.message]
             if group.section != REST and self._moves(at):
                 kept.append(group)
             elif alike and group.section != RIVALS and group.size >= LEAST_STEP:
@@ -220,7 +251,7 @@ class _Column:
         posteriors, groups = self.posteriors, self.groups
         for at, group in enumerate(groups[:-1]):
             way, later = side(self._strength(at)), range(at + 1, len(groups))
-            if side(self._last(at)) != -way or self._is_explained_away(at):
+            if not way or side(self._last(at)) != -way or self._is_explained_away(at):
                 continue
             without = {i: posteriors.everything - groups[i].names for i in later}
             posteriors.require(
@@ -238,112 +269,172 @@ class _Column:
         return False
 
     def _is_explained_away(self, at: int) -> bool:
-        for later in range(at + 1, len(self.groups)):
-            cause = self._strength(later) < 0 and self._rival(later) and self._cause(later)
-            if (
-                cause
-                and cause.competes
-                and any(f.name in self.groups[at].pulls for f in cause.signs)
-            ):
+        later = (i for i in range(at + 1, len(self.groups)) if self.groups[i].section == RIVALS)
+        return any(
+            sign.name in self.groups[at].pulls
+            for cause in filter(None, map(self._cause, later))
+            if cause.takes_signs and self._is_suspect(cause.variable.name)
+            for sign in cause.signs
+        )
+
+    def join_retold(self) -> bool:
+        """A rival is told of once, with all that the findings do to it."""
+        first: dict[str, int] = {}
+        for at, group in enumerate(self.groups):
+            if not (self._moves(at) and (cause := self._cause(at)) and cause.is_rival):
+                continue
+            if (i := first.setdefault(name := cause.variable.name, at)) != at:
+                groups = self.groups[:at] + self.groups[at + 1 :]
+                groups[i] = groups[i].joined(group)._replace(about=name)
+                self._arrange(groups)
                 return True
         return False
 
+    def _way(self, at: int) -> int:
+        """The last row has one only if it is large, in itself or beside the other rows."""
+        strength = self._strength(at)
+        others = (abs(self._strength(each)) for each in range(at))
+        least = min(MINOR_STEP, max(others, default=math.inf) / 2)
+        is_major = self.groups[at].section != REST or self._is_far(at) or abs(strength) >= least
+        return side(strength) if is_major and self._moves(at) else 0
+
     def split_rest(self) -> None:
-        """Lesser findings that add up to much are told as those for and those against."""
-        if not self.groups or (rest := self.groups[-1]).section != REST:
+        """Where lesser findings add up to much, those that do it get a row, for or against."""
+        whole, last = self.groups, len(self.groups) - 1
+        if not whole or whole[last].section != REST or not (way := self._way(last)):
             return
-        last = len(self.groups) - 1
-        if not self._is_far(last) or abs(self._strength(last)) < MINOR_STEP:
-            return
-        whole = self.groups
-        halves = [
-            Group(REST, way, {name: by for name, by in rest.pulls.items() if (by > 0) == (way > 0)})
-            for way in (1, -1)
-        ]
-        if all(each.pulls for each in halves):
-            self._arrange([*whole[:-1], *halves])
-            for at, half in enumerate(halves, len(whole) - 1):
-                if half.way * self._strength(at) < LEAST_STEP or half.way * self._last(at) < 0:
-                    self._arrange(whole)
-                    return
+        pulls = whole[last].pulls
+        least = max(map(abs, pulls.values())) * LEAST_PULL
+        for ways in [way], [1, -1]:
+            rows = [
+                Group(LESSER, each, {name: by for name, by in pulls.items() if by * each > least})
+                for each in ways
+            ]
+            left = {
+                name: by for name, by in pulls.items() if all(name not in g.pulls for g in rows)
+            }
+            if not all(each.pulls for each in rows):
+                break
+            self._arrange([*whole[:last], *rows, *[Group(REST, 0, left)] * bool(left)])
+            if all(
+                self._way(at) == group.way and side(self._last(at)) * group.way >= 0
+                for at, group in enumerate(self.groups[last:], last)
+            ):
+                return
+        self._arrange(whole)
 
     def step(self, at: int, kinds: Mapping[str, Kind]) -> Step:
-        group, strength = self.groups[at], self._strength(at)
+        group, strength, way = self.groups[at], self._strength(at), self._way(at)
         present = {kinds[name] for name in group.pulls}
-        cause = self._cause(at)
-        rival = self._rival(at) if cause else None
-        is_slight = group.section == REST and not self._is_far(at) and abs(strength) < MINOR_STEP
+        cause = self._cause(at) if way else None
+        about = cause.variable.name if cause else group.about if group.section < RIVALS else None
+        is_rival = cause and not cause.is_upstream and self._is_suspect(cause.variable.name)
+        # Those that pull the row's way come first, as they are the ones that get named.
+        pull, _ = self.posteriors.pull(group.names, self.above[at])
+        names = sorted(group.ranked, key=lambda name: group.pulls[name] * pull < 0)
         return Step(
-            self._listed(group.pulls),
+            tuple(self.posteriors.findings[name] for name in names),
             present.pop() if len(present) == 1 else "mixed",
             self.posteriors.value(self.above[at + 1]),
             strength,
             self._last(at),
-            way=side(strength) if self._moves(at) and not is_slight else 0,
-            via=group.about if not rival and (cause or group.section == SIGNS) else None,
-            rival=rival,
+            way,
+            via=None if is_rival else about,
+            rival=about if is_rival else None,
             cause=cause,
             is_rest=group.section == REST,
-            is_about_other=self._is_about_other(at),
-            is_joint=group.section != REST and len(group.pulls) > 1 and group.way != side(strength),
+            contrary=sum(by * pull < 0 for by in group.pulls.values()),
+            chances=self.posteriors.chances(self.above[at + 1]),
         )
 
-    def _is_about_other(self, at: int) -> bool:
-        posteriors, first = self.posteriors, self.posteriors.hypothesis
-        if not posteriors.versus:
-            return False
-        before, after = (
-            chance(posteriors.belief(first.name, names), first.state)
-            for names in self.above[at : at + 2]
-        )
-        # The step is the first one's rise in logarithms, less the second one's.
-        strength = self._strength(at)
-        return bool(before and after) and math.log(after / before) * strength < strength**2 / 2
-
-    def _listed(self, pulls: Mapping[str, float]) -> tuple[Finding, ...]:
-        return tuple(self.posteriors.findings[name] for name in ranked(pulls))
-
-    def _rival(self, at: int) -> str | None:
-        section, *_, about = self.groups[at]
-        if about and section == RIVALS:
-            return about if is_suspect(self.network, about, marks_faults(self.network)) else None
-        return None
+    def _is_suspect(self, name: str) -> bool:
+        return is_suspect(self.network, name, self._has_faults)
 
     def _cause(self, at: int) -> Cause | None:
-        posteriors, group = self.posteriors, self.groups[at]
-        if not group.about or group.section == SIGNS:
+        """The cause that the row was grouped by, or else a rival that it moves."""
+        section, about = self.groups[at].section, self.groups[at].about
+        if section in (CAUSES, SIGNS) or self.posteriors.hypothesis.variable.is_real:
             return None
-        variable = self.network.variables[group.about]
-        prior, before, after = (
-            posteriors.belief(variable.name, names) for names in (NOTHING, *self.above[at : at + 2])
-        )
+        row = _Row(self, at)
+        named = row.cause(about) if about else None
+        if (named and (named.is_upstream or named.is_rival)) or is_costly(self.posteriors):
+            return named
+        causes = self.network.ancestors(row.effects) - self.above[at]
+        chief = row.chief_cause({name for name in causes if self._is_suspect(name)})
+        return chief if chief and (chief.is_rival or not named) else named
+
+
+class _Row:
+    """What a row does to the other causes. In a comparison, for the side that it moves most."""
+
+    def __init__(self, column: _Column, at: int) -> None:
+        whole, self.network, self.group = column.posteriors, column.network, column.groups[at]
+        self.above, self.below = column.above[at : at + 2]
+        self.posteriors, sense = whole, -1 if whole.pull(self.group.names, self.above)[1] else 1
+        if whole.versus:
+            hypothesis = whole.hypothesis if sense > 0 else whole.versus
+            self.posteriors = Posteriors(whole.engine, whole.findings, hypothesis)
+        self.subject = self.posteriors.hypothesis.name
+        self.pulls = {n: by * sense for g in column.groups for n, by in g.pulls.items()}
+        self.effects = self.network.descendants([self.subject]) & self.below
+        self.signs = {name for name in self.effects & self.above if self.pulls[name] > 0}
+
+    def chief_cause(self, suspects: set[str]) -> Cause | None:
+        """The one that carries most of the step, and a rival before any other."""
+        network, posteriors = self.network, self.posteriors
+        effects = network.descendants([self.subject])
+        suspects -= network.ancestors([self.subject]) | effects
+        if not (
+            names := network.in_declared_order(n for n in suspects if can_be_named(network, n))
+        ):
+            return None
+        questions = [WhatIf(self.below), *(WhatIf(self.above, h) for h in (None, True, False))]
+        posteriors.require(questions, [self.subject, *names])
+        shares = posteriors.shares(self.above, self.below, names)
+        # Findings that are no signs can only act through others, so any rival is a fair example.
+        least = LEAST_SHARE if self.group.ranked[0] in effects else 0
+        names = sorted(shares, key=lambda each: -shares[each])[:MOST_RIVALS]
+        causes = filter(None, (self.cause(name) for name in names if shares[name] > least))
+        chief = max(causes, key=lambda each: each.is_rival, default=None)
+        if chief and shares[chief.variable.name] < LEAST_SHARE:
+            return chief._replace(is_one_of_many=True) if chief.is_rival else None
+        return chief
+
+    def cause(self, name: str) -> Cause | None:
+        posteriors, variable = self.posteriors, self.network.variables[name]
+        cases = NOTHING, self.above, self.below
+        posteriors.require(map(WhatIf, cases), [self.subject, name])
+        prior, before, after = (posteriors.belief(name, names) for names in cases)
         states = abnormal(variable, prior, before, after)
+        effects = self.network.descendants([name])
+        step = side(posteriors.strength(self.group.names, self.above))
+        own = (effects | self.network.ancestors([name])) & self.group.names
         cause = Cause(
             variable,
             tuple(variable.states[each] for each in states),
             chance(before, states),
             chance(after, states),
-            is_upstream=group.section == SHARED_CAUSES,
+            is_upstream=self.group.section == SHARED_CAUSES,
+            clues=self._listed([each for each in own if self.pulls[each] * step > 0]),
         )
-        is_telling = abs(cause.after - cause.before) >= MINOR_POINTS
-        if cause.is_upstream:
-            return cause if is_telling else None
-        effects = self.network.descendants([variable.name])
-        bearing = {n: by for g in self.groups[:at] for n, by in g.pulls.items() if n in effects}
-        signs = {n: by for n, by in bearing.items() if by > 0 and n in self._signs}
-        left = self._contest(at, frozenset(signs), cause) if signs else None
-        if left is None:
-            told = cause._replace(
-                signs=self._listed(bearing), is_supported=sum(bearing.values()) > 0
+        rise = cause.after - cause.before
+        if not cause.is_upstream and (signs := frozenset(self.signs & effects)) and rise * step < 0:
+            left = self._contest(signs, cause)
+            is_doubled = (
+                abs(weight(divided(odds(after, states), odds(before, states)))) >= MINOR_STEP
             )
-            return told if is_telling else None
-        return cause._replace(signs=self._listed(signs), competes=True, left=left)
+            if abs(rise) >= MINOR_POINTS or (is_doubled and left is not None):
+                return cause._replace(signs=self._listed(signs), is_rival=True, left=left)
+        if abs(rise) < MINOR_POINTS:
+            return None
+        bearing = set() if cause.is_upstream else effects & self.effects
+        return cause._replace(signs=self._listed(bearing))
 
-    @property
-    def _signs(self) -> set[str]:
-        return self.network.descendants(self.posteriors.subjects)
+    def _listed(self, names: Collection[str]) -> tuple[Finding, ...]:
+        pulls = {name: self.pulls[name] for name in names}
+        return tuple(self.posteriors.findings[name] for name in ranked(pulls))
 
-    def _contest(self, at: int, signs: Names, cause: Cause) -> float | None:
+    def _contest(self, signs: Names, cause: Cause) -> float | None:
         """What is left of the signs' support, if the rival truly competes for them.
 
         The outcome: the row changes that support, against the way that the rival moves. The
@@ -351,21 +442,16 @@ class _Column:
         Each state of the rival is weighed by itself, so a correlation of the causes plays no part.
         """
         posteriors, rival = self.posteriors, cause.variable.name
-        plain = self.above[at] - signs
-        informed = plain | self.groups[at].names
-        posteriors.require(_contest_questions(plain, signs, informed), self._targets)
+        plain, informed = self.above - signs, self.below - signs
+        questions = [WhatIf(informed), WhatIf(plain)]
+        questions += (WhatIf(n, holds) for n in (plain, self.above) for holds in (True, False))
+        posteriors.require(questions, [self.subject, rival])
         before, after = (posteriors.strength(signs, names) for names in (plain, informed))
         way = 1 if cause.after > cause.before else -1
-        if side(before) < 1 or side(after - before) != -way or side(self._strength(at)) != -way:
+        if side(before) < 1 or side(after - before) != -way:
             return None
         belief = partial(posteriors.belief, rival)
-        lines = np.array([ratio(belief(plain | signs, h), belief(plain, h)) for h in (True, False)])
-        beliefs = belief(plain), belief(informed)
-        synergy, coverage = product_synergy(lines, *beliefs)
+        lines = np.array([ratio(belief(self.above, h), belief(plain, h)) for h in (True, False)])
+        synergy, coverage = product_synergy(lines, belief(plain), belief(informed))
         is_confirmed = direction(synergy) == -way and direction(coverage) == way
         return after / before if is_confirmed else None
-
-
-def _contest_questions(plain: Names, signs: Names, informed: Names) -> Iterator[WhatIf]:
-    yield from (WhatIf(plain), WhatIf(informed))
-    yield from (WhatIf(n, holds) for n in (plain, plain | signs) for holds in (True, False))

@@ -26,6 +26,8 @@ LEAST_CHANCE = 0.02
 MOST_TESTS = 200
 POINTS_TO = 2
 """A finding that multiplies a fault's odds by this much is one of its signs."""
+COMMON = 1 / 3
+"""A state that is likelier than this to begin with is not taken for a fault."""
 
 
 class Turn(NamedTuple):
@@ -34,6 +36,8 @@ class Turn(NamedTuple):
     new: Finding | None
     old: Finding | None
     probability: float
+    chances: tuple[float, ...]
+    """In a comparison, those of the two sides."""
 
     def to_json(self, value: str) -> dict[str, Any]:
         finding = self.new or self.old
@@ -42,6 +46,7 @@ class Turn(NamedTuple):
             "state": self.new and self.new.state,
             "observed": self.old is not None,
             value: self.probability,
+            **({"chances": list(self.chances)} if self.chances else {}),
         }
 
 
@@ -87,7 +92,7 @@ def _left_out(posteriors: Posteriors, findings: Findings) -> Iterator[Turn]:
         if standing := posteriors.standings.get(relevant - {name}):
             others = by_name(each for each in findings.values() if each.name != name)
             if all(relevant.issuperset(label(network, others, n)) for n in posteriors.subjects):
-                yield Turn(None, finding, standing.value)
+                yield Turn(None, finding, standing.value, posteriors.chances(relevant - {name}))
 
 
 def _tried(posteriors: Posteriors, findings: Findings) -> Iterator[Turn]:
@@ -117,7 +122,8 @@ def _tried(posteriors: Posteriors, findings: Findings) -> Iterator[Turn]:
     standings = posteriors.weigh([cases[at] for at in chosen], beliefs)
     for at, standing in zip(chosen, standings, strict=True):
         new, old = changes[at]
-        yield Turn(new, old, standing.value)
+        chances = (chance(batch.beliefs[each.name][at], each.state) for each in posteriors.sides)
+        yield Turn(new, old, standing.value, tuple(chances))
 
 
 def _best_test(posteriors: Posteriors, findings: Findings) -> Variable | None:
@@ -186,8 +192,10 @@ def leading(engine: ExactEngine, findings: Findings) -> tuple[str, tuple[str, ..
     for name in names:
         variable, prior, belief = network.variables[name], priors.array(name), beliefs.array(name)
         [at] = abnormal(variable, prior, prior, belief)
-        rises[name, (variable.states[at],)] = round(belief[at] - prior[at], 9)
-    return max(rises, key=rises.__getitem__) if max(rises.values()) > 0 else None
+        # A patient's sex is a root cause too, but it is no diagnosis for rising a little.
+        if (divided(odds(belief, at), odds(prior, at)) or 0) >= POINTS_TO and prior[at] < COMMON:
+            rises[name, (variable.states[at],)] = round(belief[at] - prior[at], 9)
+    return max(rises, key=rises.__getitem__, default=None)
 
 
 def unexplained(posteriors: Posteriors, findings: Findings) -> tuple[Unexplained, ...]:

@@ -8,12 +8,12 @@ from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
-from abduce.explain.hypothesis import NOTHING, Names, Posteriors, WhatIf, against, chance, side
+from abduce.explain.hypothesis import NOTHING, Names, Posteriors, WhatIf, side
 from abduce.explain.trails import Kind
-from abduce.model.arrays import Floats, ratio
+from abduce.model.arrays import ratio
 from abduce.model.network import Network
 
-CAUSES, SHARED_CAUSES, SIGNS, RIVALS, REST = range(5)
+CAUSES, SHARED_CAUSES, SIGNS, RIVALS, LESSER, REST = range(6)
 """The sections of an account, in their order."""
 
 LEAST_SHARE = 0.35
@@ -29,6 +29,14 @@ class Group(NamedTuple):
     pulls: Mapping[str, float]
     """Its findings, each with its own strength."""
     about: str | None = None
+    is_about_other: bool = False
+    """In a comparison, whether its findings move the second side more than the first."""
+
+    @property
+    def message(self) -> tuple[int, int, bool, str | None]:
+        """Groups for which this is the same may share a row."""
+        rival = self.about if self.section == RIVALS else None
+        return self.section, self.way, self.is_about_other, rival
 
     @property
     def names(self) -> Names:
@@ -46,7 +54,7 @@ class Group(NamedTuple):
     def joined(self, other: "Group") -> "Group":
         way = self.way if self.way == other.way else 0
         about = self.about if self.about == other.about else None
-        return Group(self.section, way, {**self.pulls, **other.pulls}, about)
+        return self._replace(way=way, pulls={**self.pulls, **other.pulls}, about=about)
 
 
 def ranked(pulls: Mapping[str, float]) -> list[str]:
@@ -78,11 +86,11 @@ def is_costly(posteriors: Posteriors) -> bool:
 
 def grouped(posteriors: Posteriors, kinds: Mapping[str, Kind]) -> list[Group]:
     """Findings that do nothing by themselves form a group in the section `REST`."""
-    groups: dict[tuple[int, int, str], Group] = {}
+    groups: dict[tuple[int, int, bool, str], Group] = {}
     for name, own in _Sorter(posteriors, kinds).singles():
         is_rival = own.section == RIVALS and own.about
         apart = own.about or ("" if own.section >= RIVALS else name)
-        key = own.section, 0 if is_rival else own.way, apart
+        key = own.section, 0 if is_rival else own.way, own.is_about_other, apart
         groups[key] = groups[key].joined(own) if key in groups else own
     return list(groups.values())
 
@@ -115,12 +123,12 @@ class _Sorter:
             if posteriors.versus or posteriors.hypothesis.variable.is_real:
                 candidates = ()
             between = network.in_declared_order(n for n in candidates if can_be_named(network, n))
-            for name, pull, shares in self._pulls(of_kind[kind], context, between, section):
+            for name, pull, shares, other in self._pulls(of_kind[kind], context, between, section):
                 about = self._about(name, shares, section)
                 is_shared = about in self.upstream or (kind == "common cause" and not signs)
                 place = SHARED_CAUSES if is_shared else section
                 if side(pull) or (about and section == RIVALS):
-                    yield name, Group(place, 1 if pull > 0 else -1, {name: pull}, about)
+                    yield name, Group(place, 1 if pull > 0 else -1, {name: pull}, about, other)
                 else:
                     yield name, Group(REST, 0, {name: pull})
 
@@ -141,29 +149,30 @@ class _Sorter:
 
     def _pulls(
         self, names: Sequence[str], context: Names, between: Sequence[str], section: int
-    ) -> Iterator[tuple[str, float, dict[str, float]]]:
-        """Each finding's strength in the context, and the share that each variable carries."""
+    ) -> Iterator[tuple[str, float, dict[str, float], bool]]:
+        """Each finding's strength, the share that each variable carries, and whose it is."""
         posteriors, subjects = self.posteriors, self.posteriors.subjects
         if not names:
             return
         if self.is_costly and section == RIVALS:
-            yield from self._estimated(names, context, between)
+            yield from ((*each, False) for each in self._estimated(names, context, between))
             return
         between = posteriors.engine.logic.at_hand(posteriors.findings, between)
-        context = NOTHING if self.is_costly else context
-        questions = [WhatIf(context), *(WhatIf(context, h) for h in (True, False) if between)]
-        each_added = [WhatIf(context | {name}) for name in names]
-        batches = (
-            [[q] for q in questions + each_added] if self.is_costly else [questions + each_added]
-        )
-        for batch in batches:
+        contexts = [NOTHING if self.is_costly else context]
+        if section == RIVALS:  # A rival's own rival shows only once all else is known.
+            contexts.append(posteriors.everything)
+        supposed = (None, True, False) if between else (None,)
+        questions = [WhatIf(each, holds) for each in contexts for holds in supposed]
+        questions += (WhatIf(each ^ {name}) for each in contexts for name in names)
+        for batch in [[each] for each in questions] if self.is_costly else [questions]:
             posteriors.require(batch, [*subjects, *between])
         for name in names:
-            pull, informed = posteriors.strength(frozenset([name]), context), context | {name}
-            moved = {each: posteriors.belief(each, informed) for each in [*subjects, *between]}
-            shifts = self._shifts(context, moved) if between and abs(pull) > 1e-3 else {}
-            whole = shifts.pop(subjects[0], 0)
-            yield name, pull, {each: round(by / whole, 6) for each, by in shifts.items() if whole}
+            pulls = {each: posteriors.pull(frozenset([name]), each - {name}) for each in contexts}
+            best = max(pulls, key=lambda each: abs(pulls[each][0]))
+            pull, is_about_other = pulls[best]
+            is_felt = between and abs(pull) > 1e-3
+            shares = posteriors.shares(best, best ^ {name}, between) if is_felt else {}
+            yield name, pull, shares, is_about_other
 
     def _estimated(
         self, names: Sequence[str], context: Names, between: Sequence[str]
@@ -177,7 +186,7 @@ class _Sorter:
         targets = [*posteriors.subjects, *suspects]
         posteriors.require([WhatIf(context, holds) for holds in (None, True, False)], targets)
         final = engine.beliefs(posteriors.findings, targets)
-        shifts = self._shifts(context, {each: final.array(each) for each in suspects})
+        shifts = posteriors.shifts(context, {each: final.array(each) for each in suspects})
         rivals = sorted(suspects, key=lambda each: -float(f"{abs(shifts[each]):.6g}"))[:MOST_RIVALS]
         relatives = {each: network.descendants(network.ancestors([each])) for each in rivals}
         priors, holds = engine.beliefs({}, rivals), posteriors.value(context) <= 0.5
@@ -190,25 +199,9 @@ class _Sorter:
                     says = ratio(alone.array(each), priors.array(each))
                     weights = posteriors.belief(each, context) * says
                     moved[each] = weights / (weights.sum() or 1)
-            own = self._shifts(context, moved)
+            own = posteriors.shifts(context, moved)
             if start and (best := max(own, key=lambda each: abs(shifts[each]), default=None)):
                 pull = math.log1p(max(own[best] / start, -0.999))
                 yield name, round(pull if holds else -pull, 9), {best: 1.0} if pull else {}
             else:
                 yield name, 0.0, {}
-
-    def _shifts(self, context: Names, moved: Mapping[str, Floats]) -> dict[str, float]:
-        """How far each new belief would move the hypothesis' less likely side.
-
-        That side keeps its digits near certainty.
-        """
-        posteriors, hypothesis = self.posteriors, self.posteriors.hypothesis
-        holds = posteriors.value(context) <= 0.5
-        own = posteriors.belief(hypothesis.name, context)
-        start = (chance if holds else against)(own, hypothesis.state)
-        shifts = {}
-        for name, after in moved.items():
-            before = posteriors.belief(name, context)
-            given_state = ratio(posteriors.belief(name, context, holds) * start, before)
-            shifts[name] = float((after - before) @ given_state)
-        return shifts

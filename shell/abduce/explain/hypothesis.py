@@ -1,6 +1,7 @@
 """What is being explained, and its odds under subsets of the findings."""
 
 import math
+from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -8,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from abduce.inference.exact.engine import ExactEngine
-from abduce.model.arrays import Floats
+from abduce.model.arrays import Floats, ratio
 from abduce.model.findings import Finding, Findings, in_state, is_settled
 from abduce.model.variable import Variable
 
@@ -45,10 +46,6 @@ def _sides(belief: Floats, states: States) -> tuple[float, float]:
     rest: list[float] = belief.tolist()
     own = [states] if isinstance(states, int) else sorted(states, reverse=True)
     return sum(rest.pop(at) for at in own), sum(rest)
-
-
-def against(belief: Floats, states: States) -> float:
-    return _sides(belief, states)[1]
 
 
 def odds(belief: Floats, states: States) -> Factor:
@@ -195,19 +192,21 @@ class Posteriors:
         """With `versus`, a standing is the hypothesis' share of the two probabilities."""
         self.engine = engine
         self.versus = versus
+        self.sides = (hypothesis, versus) if versus else ()
         self.subjects = [each.name for each in (hypothesis, versus) if each]
         self.network = engine.network
         self.findings = findings
         self.hypothesis = hypothesis
         self.everything: Names = frozenset(findings)
         self.standings: dict[Names, Standing] = {}
-        self._answers: dict[WhatIf, tuple[dict[str, Floats], int]] = {}
+        self._answers: dict[WhatIf, list[tuple[dict[str, Floats], int]]] = defaultdict(list)
 
     def prepare(self, questions: Iterable[WhatIf], targets: Sequence[str]) -> None:
         """The targets include the `subjects`."""
         cases = {question: self.case(question) for question in dict.fromkeys(questions)}
         beliefs = self.engine.what_if(list(cases.values()), targets).beliefs
-        self._answers.update((question, (beliefs, at)) for at, question in enumerate(cases))
+        for at, question in enumerate(cases):
+            self._answers[question].append((beliefs, at))
         fresh = {
             at: names
             for at, (names, holds) in enumerate(cases)
@@ -222,7 +221,7 @@ class Posteriors:
     def require(self, questions: Iterable[WhatIf], targets: Sequence[str]) -> None:
         """As `prepare`, for those that have no answer yet."""
         wanted, known = set(targets), self._answers
-        if missing := [q for q in questions if q not in known or not wanted <= known[q][0].keys()]:
+        if missing := [q for q in questions if wanted.difference(*(each for each, _ in known[q]))]:
             self.prepare(missing, targets)
 
     def weigh(self, cases: Sequence[Findings], beliefs: Mapping[str, Floats]) -> list[Standing]:
@@ -239,16 +238,30 @@ class Posteriors:
         return case if question.holds is None else self.hypothesis.supposed(case, question.holds)
 
     def belief(self, name: str, names: Names, holds: bool | None = None) -> Floats:
-        beliefs, at = self._answers[WhatIf(names, holds)]
-        line: Floats = beliefs[name][at]
+        answers = self._answers[WhatIf(names, holds)]
+        line: Floats = next(beliefs[name][at] for beliefs, at in answers if name in beliefs)
         return line
 
     def covers(self, name: str, names: Names) -> bool:
-        return name in self._answers[WhatIf(names)][0]
+        return any(name in beliefs for beliefs, _ in self._answers[WhatIf(names)])
 
     def value(self, names: Names) -> float:
         """The probability of the hypothesis, or the mean."""
         return self.standings[names].value
+
+    def chances(self, names: Names) -> tuple[float, ...]:
+        """Those of the two sides, in a comparison."""
+        return tuple(chance(self.belief(each.name, names), each.state) for each in self.sides)
+
+    def pull(self, added: Names, context: Names) -> tuple[float, bool]:
+        """Their strength. In a comparison, on the side that they move most, and if it is the other.
+
+        That keeps a sign of both from passing for a sign of neither.
+        """
+        if not self.versus:
+            return self.strength(added, context), False
+        own, other = map(weight, map(divided, self.chances(context | added), self.chances(context)))
+        return (-other, True) if abs(other) > abs(own) else (own, False)
 
     def effect(self, added: Names, context: Names) -> Factor:
         """What these findings do to the hypothesis, once those of the context are known."""
@@ -256,6 +269,27 @@ class Posteriors:
 
     def strength(self, added: Names, context: Names) -> float:
         return self.hypothesis.strength(self.effect(added, context))
+
+    def shifts(self, context: Names, moved: Mapping[str, Floats]) -> dict[str, float]:
+        """How far each new belief would move the hypothesis: Σ_y ΔP(y) P(h | y, context).
+
+        It is the less likely side that moves, as that keeps its digits near certainty.
+        """
+        holds, own = self.value(context) <= 0.5, self.belief(self.hypothesis.name, context)
+        start = _sides(own, self.hypothesis.state)[not holds]
+        shifts = {}
+        for name, after in moved.items():
+            before = self.belief(name, context)
+            given_state = ratio(self.belief(name, context, holds) * start, before)
+            shifts[name] = float((after - before) @ given_state)
+        return shifts
+
+    def shares(self, context: Names, changed: Names, names: Sequence[str]) -> dict[str, float]:
+        """The share of the move from one case to the other that passes through each variable."""
+        moved = {each: self.belief(each, changed) for each in [self.hypothesis.name, *names]}
+        shifts = self.shifts(context, moved)
+        whole = shifts[self.hypothesis.name]
+        return {each: round(shifts[each] / whole, 6) for each in names if whole}
 
     def is_known(self, name: str) -> bool:
         return is_settled(self.findings, name)

@@ -13,7 +13,6 @@ from abduce.explain.hypothesis import (
     Names,
     Posteriors,
     WhatIf,
-    against,
     chance,
     largest,
     side,
@@ -28,7 +27,6 @@ from abduce.explain.trails import (
     label,
 )
 from abduce.inference.exact.engine import ExactEngine
-from abduce.model.arrays import ratio
 from abduce.model.findings import Finding, Findings
 
 
@@ -291,21 +289,9 @@ def _strongest(
 
 def _share(posteriors: Posteriors, variable: str, name: str, above: Names) -> float:
     """How much of a finding's step follows from the change in one variable's belief."""
-    hypothesis, below = posteriors.hypothesis, above | {name}
-    if hypothesis.variable.is_real or posteriors.network.variables[variable].is_real:
+    if posteriors.hypothesis.variable.is_real or posteriors.network.variables[variable].is_real:
         return 1.0  # Moments do not tell, so the length of the trail decides.
-    # The less likely side gives the same share, and keeps its digits near certainty.
-    holds = posteriors.value(above) <= 0.5
-    start, end = (
-        (chance if holds else against)(posteriors.belief(hypothesis.name, names), hypothesis.state)
-        for names in (above, below)
-    )
-    before, after = posteriors.belief(variable, above), posteriors.belief(variable, below)
-    together = posteriors.belief(variable, above, holds) * start
-    given_state = ratio(together, before)
-    if start == end:
-        return 1.0
-    return min(1.0, round(float((after - before) @ given_state) / (end - start), 9))
+    return min(1.0, posteriors.shares(above, above | {name}, [variable]).get(variable, 1))
 
 
 def _move(posteriors: Posteriors, name: str, finding: str, above: Names) -> Move:

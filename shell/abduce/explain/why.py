@@ -13,6 +13,7 @@ import numpy as np
 
 from abduce.explain.account import Step, account
 from abduce.explain.doubts import Turn, Unexplained, turn, unexplained
+from abduce.explain.grouping import is_suspect, marks_faults
 from abduce.explain.hypothesis import NOTHING, Hypothesis, Posteriors
 from abduce.explain.ledger import Remainder, Row
 from abduce.explain.traces import Trace
@@ -43,6 +44,7 @@ class Explanation(Result):
     """B and its states. Every probability of A is then its share, P(A) / (P(A) + P(B))."""
     chances: tuple[float, ...]
     """P(A) and P(B) themselves, where there is a B."""
+    prior_chances: tuple[float, ...]
     prior: float
     posterior: float
     strength: float
@@ -65,7 +67,8 @@ class Explanation(Result):
     """A real variable's prior and posterior standard deviation."""
     irrelevant: tuple[str, ...]
     is_leading: bool
-    """Whether it was chosen as the leading fault."""
+    """Whether it was chosen for the user: the leading fault, or else what moved most."""
+    is_suspect: bool
     against: bool
     """Whether the question was what speaks against it."""
     full: bool
@@ -196,6 +199,7 @@ def why(
             each.standings(engine, [findings], [posteriors.belief(each.name, everything)])[0].value
             for each in ((hypothesis, other) if other else ())
         ),
+        prior_chances=posteriors.chances(NOTHING),
         prior=posteriors.value(NOTHING),
         posterior=posteriors.value(everything),
         strength=posteriors.strength(everything, NOTHING),
@@ -209,7 +213,8 @@ def why(
         unlinked=tuple(each for each in irrelevant if each not in linked),
         fixed=tuple(setting(network, each) for each in upstream if is_fixed(network, each)),
         deviations=(float(before[1]), float(after[1])) if hypothesis.variable.is_real else None,
-        is_leading=leading and bool(hypothesis.variable.faults),
+        is_leading=leading,
+        is_suspect=is_suspect(network, name, marks_faults(network)),
         against=against,
         full=full,
         following=network.followed,
@@ -245,7 +250,7 @@ def _lesser_roots(engine: ExactEngine, findings: Findings, name: str) -> dict[st
 
 
 def _hypothesis(engine: ExactEngine, findings: Findings, name: str, state: Named) -> Hypothesis:
-    """Without a state: a fault in any grade, `yes`, or the abnormal state that rose most."""
+    """By default a fault in any grade, `yes`, or the abnormal state that rose, or fell, most."""
     variable = engine.network.variables[name]
     if is_settled(findings, name):
         raise AbduceError(
@@ -262,6 +267,8 @@ def _hypothesis(engine: ExactEngine, findings: Findings, name: str, state: Named
         return Hypothesis(variable, 0, float(posterior[1] or prior[1] or 1))
     is_abnormal = np.array([each.casefold() not in _NOTHING_WRONG for each in variable.states])
     gain = np.where(is_abnormal, ratio(posterior, prior), -1)
+    if gain.max() < 1:
+        gain = np.where(is_abnormal, prior - posterior, -1)
     return Hypothesis(variable, int(np.argmax(gain >= gain.max() - 1e-9 * abs(gain.max()))))
 
 

@@ -1,13 +1,15 @@
-"""The account in words. The shell and the report show the same sentences.
+"""The account in words. The shell, the page and the report show the same sentences.
 
 An author's phrase may be a clause or a noun, so inside a sentence it is quoted and never inflected.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import zip_longest
 from typing import NamedTuple
 
 from abduce.explain.account import LEAST_STEP, MINOR_POINTS, MINOR_STEP, NEARLY_SURE, Cause, Step
-from abduce.explain.hypothesis import side
+from abduce.explain.doubts import Turn
+from abduce.explain.hypothesis import divided, side, weight
 from abduce.explain.why import Explanation
 from abduce.model.findings import Finding
 from abduce.model.stages import Copy
@@ -15,28 +17,24 @@ from abduce.model.variable import Variable
 from abduce.support import words
 from abduce.support.numbers import percent
 from abduce.views.text import DOWN, NAME, QUIET, UP, Line, Part, paragraph, table
-from abduce.views.wording import agreeing, amount, arrow
+from abduce.views.wording import agreeing, amount
 
 MOST_LINES = 14
 MOST_NAMED = 4
-REMOTE = 0.005
-"""To call one of two faults under this the likelier would sound like a diagnosis."""
 MOST_UNEXPLAINED = 2
+MOST = 0.6
+"""Of the whole move, for a reason to be the main one."""
+VISIBLE = 0.03
+"""Nobody calls a step of so many points little difference."""
+RARE = 0.25
 _BEFORE = "before the repair"
+_MARKS = {"+": ("↑ to", UP), "-": ("↓ to", DOWN)}
+"""A bare + or - makes the running total pass for the size of the step."""
 _SOURCES = {
     "causal": "causes",
     "common cause": "shared causes",
     "diagnostic": "signs",
-    "intercausal": "rival causes",
-}
-
-_OBJECTIONS = {
-    "causal": "it arises less often then",
-    "diagnostic": "untypical of it",
-}
-_ROUTES = {
-    "common cause": "only an indirect hint, and no sign of it",
-    "intercausal": "a clue about other causes of its signs",
+    "intercausal": "rivals",
 }
 
 
@@ -56,17 +54,13 @@ class Told(NamedTuple):
     """Paragraphs: what is unexplained, the pattern of reasoning, and what could change it."""
 
 
-def lines(explanation: Explanation, width: int) -> list[Line]:
+def lines(explanation: Explanation, width: int, kind: type["Teller"]) -> list[Line]:
     """Long lists of findings are cut shorter until it all fits."""
     for most in range(MOST_NAMED, 0, -1):
-        headline, rows, closing = told(explanation, most)
-        cells: list[list[Part]] = [
-            [(sign, UP if sign == "+" else DOWN), value, (text, "" if sign else QUIET)]
-            for sign, _, value, text in rows
-        ]
+        headline, rows, closing = kind(explanation, most).told()
         drawn: list[Line] = [
             *paragraph(headline, width, look=NAME),
-            *table(cells, "<>w", min(width, 100), 2),
+            *column(((row.sign, row.value, row.text) for row in rows), width),
             *(line for each in closing for line in paragraph(each, width)),
         ]
         if len(drawn) <= MOST_LINES:
@@ -74,90 +68,98 @@ def lines(explanation: Explanation, width: int) -> list[Line]:
     return drawn
 
 
+def column(rows: Iterable[tuple[str, str, str]], width: int) -> list[list[Part]]:
+    """A running figure, from rows of a sign, the figure and the findings."""
+    cells = [[_MARKS.get(sign, ""), at, (text, "" if sign else QUIET)] for sign, at, text in rows]
+    return table(cells, "<>w", min(width, 100), 2)
+
+
 def told(explanation: Explanation, most: int = MOST_NAMED) -> Told:
-    """`most` is the number of findings that a list may name."""
-    teller = _Teller(explanation, most)
-    times = {each.when for each in explanation.variables.values() if isinstance(each, Copy)} - {""}
-
-    def brief(text: str) -> str:
-        """The only repair needs no name."""
-        if len(times) == 1 and (when := min(times)).startswith(_BEFORE):
-            return text.replace(f"({when})", f"({_BEFORE})")
-        return text
-
-    rows = [row._replace(text=brief(row.text)) for row in teller.rows()]
-    return Told(brief(teller.headline()), rows, list(map(brief, teller.closing())))
+    return Teller(explanation, most).told()
 
 
-def event(variable: Variable, states: Sequence[str], quoted: bool = True) -> str:
+def event(variable: Variable, states: Sequence[str]) -> str:
     """The author's phrase for a state, or else its name as the shell takes it."""
     phrases = dict(variable.phrases)
     if states and all(each in phrases for each in states):
         when = f" ({variable.when})" if isinstance(variable, Copy) and variable.when else ""
-        said = words.either([phrases[each].removesuffix(when) for each in states]) + when
-        return f"“{said}”" if quoted else said
-    return _named(variable, states)
+        return f"“{words.either([phrases[each].removesuffix(when) for each in states])}{when}”"
+    return named(variable, states)
 
 
-def _named(variable: Variable, states: Sequence[str]) -> str:
-    is_plain = not states or (tuple(states) == (variable.yes,) and not variable.shown.islower())
+def named(variable: Variable, states: Sequence[str]) -> str:
+    is_plain = not states or (
+        tuple(states) == (variable.yes,) == variable.faults and not variable.shown.islower()
+    )
     return variable.shown if is_plain else f"{variable.shown} = {' or '.join(states)}"
 
 
-def mention(finding: Finding, quoted: bool = True) -> str:
-    """The one place where the account names a finding."""
-    variable = finding.variable
+def _mention(finding: Finding) -> str:
+    """Always with its state, since a bare `PrtFile` does not say what was seen."""
+    variable, state = finding.variable, finding.state
     if finding.kind == "likelihood":
         return f"the report on {variable.shown}"
-    if finding.state is not None and (finding.reading is None or variable.phrases):
-        return event(variable, [finding.state], quoted)
+    if state is not None and state in dict(variable.phrases):
+        return event(variable, [state])
     if finding.reading is not None:
         return f"{variable.shown} = {variable.measure(finding.reading)}"
     return variable.shown + str(finding).removeprefix(variable.name)
 
 
-def _with_state(finding: Finding) -> str:
-    said = mention(finding)
-    return f"{said} = {finding.state}" if said == finding.variable.shown else said
+def _reasons_of(steps: Iterable[Step]) -> list[Finding]:
+    """The strongest of each row first."""
+    columns = zip_longest(*(each.reasons for each in steps))
+    return [each for column in columns for each in column if each]
 
 
-def _capitalised(text: str) -> str:
-    """A name keeps its case."""
-    return f"“{text[1:2].upper()}{text[2:]}" if text.startswith("“") else text
+def rounded(probability: float) -> str:
+    return ">99.9%" if 0.999 < probability < 1 else percent(probability)
 
 
-class _Teller:
+def is_undone(start: float, peak: float, end: float) -> bool:
+    return end - start < (peak - start) / 10
+
+
+class Teller:
+    """`most` is the number of findings that a list may name."""
+
     def __init__(self, explanation: Explanation, most: int) -> None:
-        self.result, self.most = explanation, most
-        self.steps = explanation.account
+        self.result, self.most, self.steps = explanation, most, explanation.account
         self.subject = event(explanation.variables[explanation.variable], explanation.states)
-        self.now = amount(explanation, explanation.posterior)
-        self.in_headline = 2 if self.subject.startswith("“") else 3
-        self.other = ""
-        self.sides = ["", ""]
-        """What the rows of a comparison call the two."""
-        if versus := explanation.versus:
-            self.other = event(explanation.variables[versus[0]], versus[1])
-            both = (explanation.variable, explanation.states), versus
-            self.sides = [_named(explanation.variables[name], states) for name, states in both]
+        self.start, self.now = map(self.amount, (explanation.prior, explanation.posterior))
+        self.levels = [explanation.prior, *(each.probability for each in self.steps)]
 
-    def listed(
-        self, findings: Sequence[Finding], most: int, joiner: str = "and", in_full: bool = False
-    ) -> str:
-        """For a sentence. In `A and B = low` both would seem low, so there A gets its state."""
+    def told(self) -> Told:
+        copies = (each for each in self.result.variables.values() if isinstance(each, Copy))
+        times = {each.when for each in copies} - {""}
+
+        def brief(text: str) -> str:
+            """The only repair needs no name."""
+            if len(times) == 1 and (when := min(times)).startswith(_BEFORE):
+                return text.replace(f"({when})", f"({_BEFORE})")
+            return text
+
+        if (headline := self.headline()).startswith("“"):  # A name keeps its case.
+            headline = f"“{headline[1].upper()}{headline[2:]}"
+        rows = [row._replace(text=brief(row.text)) for row in self.rows()]
+        return Told(brief(headline), rows, list(map(brief, self.closing())))
+
+    def amount(self, value: float) -> str:
+        return rounded(value) if self.result.states else amount(self.result, value)
+
+    def listed(self, findings: Sequence[Finding], most: int, joiner: str = "and") -> str:
+        """For a sentence."""
         most = min(most, self.most)
-        named = findings if len(findings) <= most else findings[: max(1, most - 1)]
-        in_full = in_full or any(" = " in mention(each) for each in named)
-        said = [*map(_with_state if in_full else mention, named)]
-        if more := len(findings) - len(named):
+        is_few = len(findings) <= max(most, 2 * (self.most > 1))
+        said = [*map(_mention, findings if is_few else findings[: max(1, most - 1)])]
+        if more := len(findings) - len(said):
             said.append(words.count(more, "more finding"))
         return words.listing(said, joiner)
 
     def headline(self) -> str:
-        result = self.result
-        if result.versus:
-            return _capitalised(self._comparison())
-        subject = self._glossed()
+        result, subject = self.result, self.subject
+        if not subject.startswith("“") and (label := result.variables[result.variable].label):
+            subject += f" ({label})"
         stands = f"is {self.now} likely" if result.states else f"is expected to be {self.now}"
         if not self.steps:
             for setting in result.fixed:
@@ -166,16 +168,17 @@ class _Teller:
             reason = "no finding bears on it" if result.irrelevant else "there are no findings yet"
             return f"{subject} {stands}: {reason}."
         if result.against:
-            return f"{subject} {stands}{self._objection()}."
+            return self._objection(subject)
+        if result.is_leading and (result.posterior < 0.5 or not result.is_suspect):
+            if result.variables[result.variable].faults:
+                subject = f"No fault stands out. The likeliest, {subject},"
+            elif result.is_suspect and result.strength > 0:
+                subject = f"No cause stands out. The best lead, {subject},"
+            else:
+                subject = f"What the findings change most: {subject}"
         return f"{subject} {stands}{self._reason()}."
 
-    def _glossed(self) -> str:
-        variable = self.result.variables[self.result.variable]
-        if self.subject.startswith("“"):
-            return _capitalised(self.subject)
-        return f"{self.subject} ({variable.label})" if variable.label else self.subject
-
-    def _strongest(self, way: int) -> Step | None:
+    def strongest(self, way: int) -> Step | None:
         """What matters given everything else, and not what happens to come first."""
         rows = [each for each in self.steps if side(each.strength) == way]
         rows = [each for each in rows if each.way] or rows
@@ -183,280 +186,259 @@ class _Teller:
         rows = [each for each in rows if not each.is_rest or way * each.strength == most]
         if way > 0 and self.result.states:
             # A row that only turns the nearly sure into the certain is not the reason.
-            before = [self.result.prior, *(each.probability for each in self.steps)]
-            rows = [each for each in rows if before[self.steps.index(each)] <= NEARLY_SURE] or rows
+            rows = [each for each in rows if self._before(each) <= NEARLY_SURE] or rows
         return max(rows, key=lambda each: (way * each.last, way * each.strength), default=None)
 
+    def _before(self, step: Step) -> float:
+        return self.levels[self.steps.index(step)]
+
+    def _points(self, step: Step) -> float:
+        return abs(step.probability - self._before(step))
+
     def _because(self, step: Step) -> str:
-        is_all = sum(side(each.strength) == side(step.strength) for each in self.steps) == 1
-        if step.is_rest and len(step.findings) > MOST_NAMED:
-            return "through many findings that each add a little"
-        reasons = self.listed(step.findings, self.in_headline, in_full=True)
-        if (cause := step.cause) and cause.competes and cause.signs and step.way > 0:
-            # Ruling out a rival is no reason by itself: it only leaves the signs to this cause.
-            reasons = f"{self.listed(cause.signs, 1)}, given {self.listed(step.findings, 1)}"
-        is_most = abs(step.strength) >= abs(self.result.strength) * 0.6
+        """That row; and if it is not most of the move, the other direct ones that go its way."""
+        alike = [each for each in self.steps if side(each.strength) == side(step.strength)]
+        rows = [step]
+        is_longest = self._points(step) >= max(map(self._points, alike))
+        if abs(step.strength) < abs(self.result.strength) * MOST or step.cause or not is_longest:
+            rows += (each for each in alike if each.way and each is not step)
+        # Ruling out a rival is no reason by itself: it only leaves the signs to this cause.
+        eased = [each for each in rows if each.way > 0 and each.cause and each.cause.is_rival]
+        direct = [each for each in rows if each not in eased and not each.is_rest]
+        if not direct and step.is_rest and len(step.findings) > 2:
+            return f"as small effects add up, the largest from {_mention(step.findings[0])}"
+        reasons = self.listed(
+            _reasons_of(direct or [step]), 2 if self.subject.startswith("“") else 3
+        )
+        if eased and direct:
+            return f"because of {reasons}, and because other causes have become less likely"
+        is_most = abs(sum(each.strength for each in direct)) >= abs(self.result.strength) * MOST
+        is_most &= sum(map(self._points, direct)) >= sum(map(self._points, alike)) * MOST
+        is_all = len(alike) <= max(len(direct), 1)
         return f"{'' if is_all else 'mainly ' if is_most else 'partly '}because of {reasons}"
 
     def _reason(self) -> str:
         result = self.result
         is_far = bool(result.states) and abs(result.posterior - result.prior) >= MINOR_POINTS
         way = side(result.strength) if is_far or abs(result.strength) >= LEAST_STEP else 0
-        pro, con = self._strongest(1), self._strongest(-1)
-        before = amount(result, result.prior)
-        if con and con.explains_away and result.posterior < 0.5:
-            peak = max(each.probability for each in self.steps)
-            if way <= 0 or result.posterior - result.prior < 0.5 * (peak - result.prior):
-                if pro and result.posterior >= MINOR_POINTS and result.strength >= MINOR_STEP:
-                    return f", up from {before} {self._because(pro)}, but {self._dismissal(con)}"
-                return f": {self._dismissal(con)}"
+        pro, con = self.strongest(1), self.strongest(-1)
+        is_lost = way <= 0 or result.posterior < (result.prior + max(self.levels)) / 2
+        if con and con.explains_away and result.posterior < 0.5 and is_lost:
+            if pro and result.posterior >= MINOR_POINTS and result.strength >= MINOR_STEP:
+                rise = f"up from {self.start} {self._because(pro)}"
+                return f", {rise}, but {self._dismissal(is_introduced=True)}"
+            return f": {self._dismissal()}"
         if main := pro if way > 0 else con if way < 0 else None:
-            moved = f"{'up' if way > 0 else 'down'} from {before}"
-            return f", {moved}, {self._because(main)}" if before != self.now else ", as before"
-        if pro and con and self._shows(pro) and self._shows(con):
+            moved = f"{'up' if way > 0 else 'down'} from {self.start}"
+            return f", {moved}, {self._because(main)}" if self.start != self.now else ", as before"
+        if pro and con and self.shows(pro) and self.shows(con):
             return ": the findings for and against it about cancel out"
         return ": the findings say little about it"
 
-    def _objection(self) -> str:
-        result, con = self.result, self._strongest(-1)
-        start, is_likely = amount(result, result.prior), result.posterior >= 0.5
+    def _objection(self, subject: str) -> str:
+        result, con = self.result, self.strongest(-1)
+        is_likely = result.posterior >= 0.5
+        stands = f"{subject} is {'in fact ' * is_likely}{self.now} likely"
         if not con or not con.way:
-            if result.posterior >= 0.25 and result.strength >= LEAST_STEP:
-                return f", and no finding speaks much against it. It has risen from {start}"
-            rare = f", but it was only {start} to begin with" * (result.posterior < 0.25)
-            return f": no finding speaks much against it{rare}"
+            is_rare = max(result.prior, result.posterior) < RARE
+            sequel = "; it was just uncommon to begin with" * is_rare
+            return f"{stands}{self._reason()}. Nothing speaks strongly against it{sequel}."
+        reason = f"{self.listed(con.reasons, 2)} {agreeing('speak', con.reasons)} against it"
         if con.explains_away:
-            reason = self._dismissal(con)
-        else:
-            verb = agreeing("speak", con.findings)
-            reason = f"{self.listed(con.findings, 2, in_full=True)} {verb} against it"
+            reason = self._dismissal(is_introduced=is_likely)
         if is_likely:
-            return f", although {reason}"
-        if result.strength >= MINOR_STEP:
-            peak = amount(result, max(each.probability for each in self.steps))
-            return f". Some findings raise it from {start} to {peak}, but {reason}"
+            return f"{stands}{self._reason()}, although {reason}."
         if result.strength > -LEAST_STEP and not con.explains_away:
-            return f": it started at {start}, and the findings for and against it about cancel out"
-        return f": {reason}"
+            return f"{stands}. Some findings speak for it, but {reason}."
+        return f"{stands}: {reason}."
 
-    def _shows(self, step: Step) -> bool:
+    def shows(self, step: Step) -> bool:
         """Whether a reader sees the column move there, by itself or beside the other rows."""
+        before = self._before(step)
         if step.way or not self.result.states:
             return bool(step.way)
-        column = [self.result.prior, *(each.probability for each in self.steps)]
-        before = column[self.steps.index(step)]
-        if min(before, step.probability) > NEARLY_SURE:
-            return False
-        is_much = abs(step.probability - before) >= (max(column) - min(column)) / 4
-        return bool(side(step.strength)) and (is_much or abs(step.strength) >= LEAST_STEP)
+        if self._points(step) >= VISIBLE or min(before, step.probability) > NEARLY_SURE:
+            return self._points(step) >= VISIBLE
+        is_much = self._points(step) >= (max(self.levels) - min(self.levels)) / 4
+        is_beside = is_much and any(each.way for each in self.steps)
+        return bool(side(step.strength)) and (is_beside or abs(step.strength) >= LEAST_STEP)
 
-    def _dismissal(self, step: Step) -> str:
-        cause = step.cause
-        assert cause
-        signs = [f for each in self.steps if each.way > 0 for f in each.findings]
-        is_all = all(f in cause.signs for f in signs if self.result.kinds[f.name] == "diagnostic")
-        several = len(cause.signs) > 1
-        whose = (
-            f"its sign{'s' * several}" if is_all else f"{'some' if several else 'one'} of its signs"
-        )
-        return f"{event(cause.variable, cause.states)} {_explains(cause)} {whose}"
+    def _dismissal(self, is_introduced: bool = False) -> str:
+        causes = [each.cause for each in self.steps if each.cause and each.explains_away]
+        taken = [*dict.fromkeys(sign for each in causes for sign in each.signs)]
+        signs = {f for each in self.steps if each.way > 0 for f in each.findings}
+        signs = {each for each in signs if self.result.kinds[each.name] == "diagnostic"}
+        whole = (each.cause for each in self.steps if each.explains_away and self._is_whole(each))
+        is_whole = signs <= {sign for each in whole if each for sign in each.signs}
+        is_whole |= is_undone(self.result.prior, max(self.levels), self.result.posterior)
+        rivals = words.listing(event(each.variable, each.states) for each in causes)
+        if not rivals.startswith("“"):
+            rivals = f"{'other causes' if causes[1:] else 'another cause'}, {rivals},"
+        explains = f"{rivals} {'partly ' * (not is_whole)}{agreeing('explain', causes)}"
+        if is_introduced:
+            return f"{explains} that away"
+        if len(signs.union(taken)) == 1:
+            return f"{_mention(taken[0])} would suggest it, but {explains} that away"
+        return f"there are signs of it, but {explains} them away"
 
-    def _comparison(self) -> str:
-        result = self.result
-        first, second = (
-            f"{name} ({percent(chance)})"
-            for name, chance in zip((self.subject, self.other), result.chances, strict=True)
-        )
-        lead = 1 if result.posterior > 0.5 else -1
-        if max(result.chances) < REMOTE:
-            return f"{first} and {second} are both very unlikely."
-        if min(result.chances) > 0.5:
-            return f"{first} and {second} are probably both there."
-        if abs(result.posterior - 0.5) < 0.03:
-            return f"{first} and {second} are about equally likely."
-        verdict = f"{first} is {'more' if lead > 0 else 'less'} likely than {second}"
-        if (main := self._strongest(lead)) and main.way and side(result.strength) == lead:
-            reasons = self.listed(main.findings, 2, in_full=True)
-            reason = f"{reasons} {agreeing('speak', main.findings)} {self._stance(main)}"
-            if (result.prior - 0.5) * lead < 0.1:
-                return f"{verdict}: {reason}."
-            return f"{verdict}. It started that way, and {reason}."
-        if (result.prior - 0.5) * lead <= 0:
-            return f"{verdict}."
-        if (main := self._strongest(-lead)) and abs(result.strength) >= MINOR_STEP:
-            reasons = self.listed(main.findings, 2, in_full=True)
-            return f"{verdict}, though {reasons} {agreeing('narrow', main.findings)} the gap."
-        if any(each.way for each in self.steps):
-            return f"{verdict}, as it was before any findings."
-        return f"{verdict}, as before: the findings do little to tell them apart."
+    def _is_whole(self, step: Step) -> bool:
+        """Whether the signs keep under a quarter of their force, or next to none of their rise."""
+        left = (step.cause and step.cause.left) or 0
+        return left <= 0.25 or self.undoes(step)
 
-    def _odds(self, share: float) -> str:
-        """A share in words, since by itself it passes for the chance of a fault."""
-        less, place = min(share, 1 - share), "ahead" if share > 0.5 else "behind"
-        if less > 0.45:
-            return "about level"
-        if less < 0.001:
-            return f"far {place}"
-        return f"{place} by {float(f'{(1 - less) / less:.2g}'):g} to 1"
+    def undoes(self, step: Step) -> bool:
+        return is_undone(self.result.prior, self._before(step), step.probability)
 
-    def _stance(self, step: Step) -> str:
-        is_for = (step.strength > 0) != step.is_about_other
-        return f"{'for' if is_for else 'against'} {self.sides[step.is_about_other]}"
+    def explains(self, step: Step) -> str:
+        return f"{'partly ' * (not self._is_whole(step))}explains away"
 
     def rows(self) -> Iterator[Entry]:
-        result = self.result
-        if not self.steps:
-            return
-        start = "before any findings"
-        if result.versus:
-            start = f"{self.sides[0]}'s share of the two, {start} ({self._odds(result.prior)})"
-        if fixed := [str(each) for each in result.fixed]:
-            start += f", with {words.listing(fixed, most=2)} set"
-        yield Entry("", result.prior, amount(result, result.prior), start)
+        if self.steps:
+            yield Entry("", self.result.prior, self.start, self.beginning())
         for step in self.steps:
-            sign = ("+" if step.strength > 0 else "-") * (not step.is_rest or self._shows(step))
-            text = self._rest(step) if step.is_rest else self._row(step)
-            yield Entry(sign, step.probability, amount(result, step.probability), text)
+            sign = ("+" if step.strength > 0 else "-") * self.shows(step)
+            yield Entry(sign, step.probability, self.amount(step.probability), self.row(step))
+
+    def beginning(self) -> str:
+        fixed = words.listing(map(str, self.result.fixed), most=2)
+        return "before any findings" + f", with {fixed} set" * bool(fixed)
+
+    def row(self, step: Step) -> str:
+        if not self.shows(step):
+            return self.lesser(step, "make", "little difference")
+        if step.cause:
+            return self._about_cause(step, step.cause)
+        verb = "raise" if step.strength > 0 else "lower"
+        if not step.way:
+            is_little = abs(weight(divided(step.probability, self._before(step)))) < LEAST_STEP
+            extent = "a little" if is_little else "somewhat"
+            return self.lesser(step, verb, f"it {extent}")
+        if step.is_rest and len(step.findings) > 2:
+            return self.lesser(step, f"together {verb}", f"it, led by {_mention(step.findings[0])}")
+        note = ""
+        if step.contrary == len(step.findings):
+            note = "taken together" if step.findings[1:] else "given the findings above"
+        elif step.kind == "intercausal":
+            note = "indirectly, through other causes of its signs"
+        elif step.via and step.kind == "common cause":
+            note = f"through {self.result.variables[step.via].shown}, which affects both"
+        elif step.via and self.most > 1 and not step.findings[0].variable.phrases:
+            note = f"through {self.result.variables[step.via].shown}"
+        despite = self.listed(step.findings[len(step.reasons) :], 1)
+        return (
+            self._names(step.reasons)
+            + f" ({note})" * bool(note)
+            + f", despite {despite}" * bool(despite)
+        )
+
+    def lesser(self, step: Step, verb: str, how: str) -> str:
+        """The last row counts the findings that have no bearing too."""
+        count = len(step.findings) + len(self.result.irrelevant) * (step is self.steps[-1])
+        if count == 1:
+            return f"{_mention(step.findings[0])} {verb}s {how}"
+        return f"{count:,} {'other ' * (len(self.steps) > 1)}findings {verb} {how}"
 
     def _names(self, findings: Sequence[Finding]) -> str:
         """A list that stands by itself, where phrases need no quotes."""
-        names = [mention(each, quoted=False) for each in findings]
-        joint = "; " if names != list(map(mention, findings)) else ", "
-        if any(" = " in each for each in names):
-            names = [
-                _with_state(f) if n == f.variable.shown else n
-                for f, n in zip(findings, names, strict=True)
-            ]
+        said = list(map(_mention, findings))
+        names = [each[1:-1] if each.startswith("“") else each for each in said]
+        joint = ", " if names == said else "; "
         if len(names) <= self.most:
             return joint.join(names)
         shown = max(1, self.most - 1)
         return f"{joint.join(names[:shown])}{joint.strip(', ')} and {len(names) - shown:,} more"
 
-    def _rest(self, step: Step) -> str:
-        findings, more = step.findings, "more " * (len(self.steps) > 1)
-        if not self._shows(step):
-            count = len(findings) + len(self.result.irrelevant)
-            subject = mention(findings[0]) if count == 1 else f"{count:,} {more}findings"
-            return f"{subject} make{'s' * (count == 1)} little difference"
-        if len(findings) <= 2:
-            return self._names(findings)
-        way = "raise it" if step.strength > 0 else "lower it"
-        if self.result.versus:
-            way = f"favour {self.sides[step.strength < 0]}"
-        return f"{len(findings):,} {more}findings together {way}"
-
-    def _row(self, step: Step) -> str:
-        names, result = self._names(step.findings), self.result
-        if (cause := step.cause) and (cause.is_upstream or cause.signs):
-            return self._about_cause(step, cause)
-        if step.is_joint:
-            return f"{names}, taken together"
-        if result.versus:
-            route = "indirectly " * all(
-                result.kinds[f.name] == "intercausal" for f in step.findings
-            )
-            return f"{names} ({route}{self._stance(step)})"
-        notes = []
-        if result.against and step.way < 0 and step.kind in _OBJECTIONS:
-            notes.append(_OBJECTIONS[step.kind])
-        elif step.via and not step.cause and self.most > 1:
-            notes.append(f"through {result.variables[step.via].shown}")
-        elif step.kind in _ROUTES:
-            notes.append(_ROUTES[step.kind])
-        return " ".join([names, *(f"({each})" for each in notes)])
-
     def _about_cause(self, step: Step, cause: Cause) -> str:
         name, rose = event(cause.variable, cause.states), cause.after > cause.before
-        above = [f for each in self.steps[: self.steps.index(step)] for f in each.findings]
-        if cause.competes:
-            above = [each for each in above if self.result.kinds[each.name] == "diagnostic"]
-        signs, sequel = self.listed(cause.signs, 2), ""
-        if len(cause.signs) > 1:
-            some = "" if set(above) <= set(cause.signs) else f"{len(cause.signs)} of "
-            signs = f"{some}the {'signs' if cause.competes else 'findings'} above"
-        if cause.is_upstream:
-            role = "a risk factor for it" if rose == (step.way > 0) else "which guards against it"
-        elif step.explains_away:
-            role = f"which {_explains(cause)} {signs}"
-        elif cause.competes:
-            role = f"another cause of {signs}"
-            sequel = f", so {self.subject} gains" * (not rose and not self.result.versus)
+        moved = f"{name} ({rounded(cause.before)} → {rounded(cause.after)})"
+        is_few = len(cause.clues) == len(step.findings) <= min(2, self.most)
+        clues = cause.clues if is_few else (cause.clues or step.findings)[:1]
+        signs = self._signs(step, cause)
+        subject = self.listed(clues, 2)
+        if others := [each for each in step.findings if each not in clues]:
+            subject += f", with {f'{len(others):,} other findings' if others[1:] else 'one other'},"
+        subject += " indirectly" * (not cause.clues)
+        is_seen = not others and clues[0].name == cause.variable.name and clues[0].is_hard
+        if step.explains_away:
+            role = f"which {self.explains(step)} {signs}"
+        elif cause.is_rival and rose:
+            role = f"which could also have caused {signs}"
+        elif cause.is_rival and is_seen:
+            return f"{subject} rules out another cause of {signs}"
+        elif cause.is_rival:
+            which = "other causes, such as" if cause.is_one_of_many else "another cause,"
+            makes = f"{subject} {agreeing('make', clues)} {which} {name}, less likely"
+            return f"{makes}, so this one gains"
+        elif cause.is_upstream:
+            likely = f"{'more' if step.way > 0 else 'less'} likely"
+            role = f"which makes {self.subject}" if rose or is_seen else f"so {self.subject} is"
+            role += f" {likely}"
         else:
-            weight = "more" if cause.is_supported == (step.way > 0) else "less"
-            stance = "for" if cause.is_supported else "against"
-            role = f"so {signs} {agreeing('count', cause.signs)} {weight} {stance} {self.subject}"
-            if rose and weight == "more":
-                # A reader expects a likelier rival to take a sign over, so naming it would mislead.
-                return f"{self._names(step.findings)} (an indirect clue), {role}"
-        own = [each for each in step.findings if each.name == cause.variable.name and each.is_hard]
-        if own and len(step.findings) > 1 and not cause.competes and not cause.is_upstream:
-            return f"{self._names(step.findings)}, {role}"
-        if own and len(step.findings) == 1:
-            if step.explains_away:
-                return f"{mention(own[0])} {role.removeprefix('which ')}"
-            if not rose:
-                return f"{mention(own[0])} rules out {role if cause.competes else name}"
-            return ", ".join(filter(None, [mention(own[0]), role]))
-        verb = f"{agreeing('point', step.findings)} to"
-        verb = verb if rose else f"{agreeing('speak', step.findings)} against"
-        subject = self.listed(step.findings, 3) + ", on balance," * step.is_joint
-        said = f"{subject} {verb} {name} ({arrow(cause.before, cause.after)})"
-        return f"{said}, {role}{sequel}" if role and (self.most > 1 or step.explains_away) else said
+            fit = "better" if step.way > 0 else "less well"
+            role = f"so {signs} {agreeing('fit', cause.signs)} {self.subject} {fit}" * bool(signs)
+        if is_seen and role.startswith("which"):
+            return subject + role.removeprefix("which")
+        if not is_seen:
+            verb, how = ("point", "to") if rose else ("speak", "against")
+            subject += f" {agreeing(verb, clues)} {how} {moved}"
+        return ", ".join(filter(None, [subject, role]))
+
+    def _signs(self, step: Step, cause: Cause) -> str:
+        if len(cause.signs) < 2:
+            return self.listed(cause.signs, 1)
+        above = {f for each in self.steps[: self.steps.index(step)] for f in each.findings}
+        above = {f for f in above if self.result.kinds[f.name] == "diagnostic"}
+        return "the signs above" if above == set(cause.signs) else self.listed(cause.signs, 2)
 
     def closing(self) -> Iterator[str]:
-        result = self.result
-        if result.unexplained:
+        if self.result.unexplained:
             yield " ".join(self._unexplained())
-        is_weak = result.is_leading and result.posterior < 0.5
-        said = ["No fault stands out; this one is only the likeliest." * is_weak]
-        if closing := " ".join(filter(None, [*said, self._reasoning(), self._turn()])):
+        if closing := " ".join(filter(None, [self._reasoning(), self._turn()])):
             yield closing
 
     def _unexplained(self) -> Iterator[str]:
         left = self.result.unexplained
         shown = left[: min(MOST_UNEXPLAINED, self.most)]
         for at, each in enumerate(shown):
-            fault = f"{event(each.fault, each.states)} ({percent(each.probability)} likely)"
-            start = "Nor does it explain" if at else "It does not explain"
-            yield f"{start} {self.listed(each.findings, 3, 'or')}; {fault} would."
+            fault = f"{event(each.fault, each.states)} ({rounded(each.probability)} likely)"
+            signs = self.listed(each.findings, 3)
+            if each.probability >= 0.5:
+                gap = f", which {self.subject} does not" * (not at)
+                yield f"Probably also {fault}: that would explain {signs}{gap}."
+            else:
+                yield f"Left unexplained: {signs}. The likeliest cause is {fault}."
         if more := sum(len(each.findings) for each in left[len(shown) :]):
             yield f"That leaves {words.count(more, 'more abnormal finding')}."
 
     def _reasoning(self) -> str:
         """The pattern of the rows that matter."""
-        result = self.result
         kinds = {
-            "intercausal" if each.cause and not each.cause.is_upstream else result.kinds[f.name]
+            "intercausal"
+            if each.cause and not each.cause.is_upstream
+            else self.result.kinds[f.name]
             for each in self.steps
             for f in (each.findings[:1] if each.is_rest else each.findings)
             if each.way
         }
-        if not kinds:
-            return ""
         sources = words.listing(source for kind, source in _SOURCES.items() if kind in kinds)
         pattern = "intercausal" if kinds == {"diagnostic", "intercausal"} else "mixed"
-        return f"Reasoning from {sources} ({kinds.pop() if len(kinds) == 1 else pattern})."
+        return (
+            sources and f"Reasoning from {sources} ({min(kinds) if len(kinds) == 1 else pattern})."
+        )
 
     def _turn(self) -> str:
-        if not (turn := self.result.turn):
+        if not (turn := self.result.turn) or not (outcome := self.outcome(turn)):
             return ""
-        new, old, value = turn.new, turn.old, amount(self.result, turn.probability)
-        outcome = f"it would be {value}"
-        if self.result.versus:
-            outcome = f"{self.sides[turn.probability < 0.5]} would be the likelier"
-            if abs(turn.probability - 0.5) < 0.1:
-                outcome = "the two would be about equally likely"
-            elif (turn.probability < 0.5) == (self.result.posterior < 0.5):
-                return ""
-        stated = _with_state(new) if new else ""
-        if new and old:
-            return f"With {stated} instead, {outcome}."
-        if new:
-            return f"Worth checking: with {stated}, {outcome}."
-        assert old
-        return f"Without {mention(old)}, {outcome}."
+        if turn.new and turn.old:
+            said = _mention(turn.new)
+            change = (
+                f"With {said}" if said.startswith("“") else f"If {said.replace(' = ', ' were ')}"
+            )
+            return f"{change} instead, {outcome}."
+        if turn.new:
+            return f"Worth checking: with {_mention(turn.new)}, {outcome}."
+        assert turn.old
+        return f"Without {_mention(turn.old)}, {outcome}."
 
-
-def _explains(cause: Cause) -> str:
-    """Partly, if the signs keep over a quarter of their force."""
-    return f"{'partly ' * (cause.left > 0.25)}explains away"
+    def outcome(self, turn: Turn) -> str:
+        return f"it would be {self.amount(turn.probability)}"

@@ -26,6 +26,7 @@ from abduce.views.text import (
     table,
     widths,
 )
+from abduce.views.versus import Comparison
 from abduce.views.wording import Story, amount, factor, named, stories
 
 MOST_LINES = 16
@@ -43,7 +44,7 @@ _ROOM_FOR_FINDINGS = 18
 
 @view.register
 def why(result: Explanation, width: int) -> Iterator[Line]:
-    yield from account.lines(result, width)
+    yield from account.lines(result, width, Comparison if result.versus else account.Teller)
     yield from policy_note(result.following)
     if not result.full:
         return

@@ -14,8 +14,9 @@ from abduce.model.variable import Variable
 from abduce.support import words
 from abduce.support.numbers import decimal, percent, quantity
 from abduce.views import view
+from abduce.views.account import column
 from abduce.views.answers import beliefs, equation, steps, told
-from abduce.views.text import BAR, DOWN, NAME, QUIET, UP, Cell, Line, prose, quiet, table
+from abduce.views.text import BAR, NAME, QUIET, Cell, Line, prose, quiet, table
 from abduce.views.wording import named
 
 _LEVELS = " ▁▂▃▄▅▆▇█"
@@ -77,10 +78,7 @@ def history(result: History, width: int) -> Iterator[Line]:
 @view.register
 def course(result: Course, width: int) -> Iterator[Line]:
     yield prose((headline(result), NAME))
-    marked: list[list[Cell]] = [
-        [(sign, UP if sign == "+" else DOWN), *rest] for sign, *rest in rows(result)
-    ]
-    yield from table(marked, "<>w", width, 2)
+    yield from column(rows(result), width)
     if result.versus:
         yield from ([], *course(result.versus, width))
     elif result.rows[1:]:

@@ -1,0 +1,126 @@
+"""`why A vs B` in words. It shows each side's own probability, as a share passes for one."""
+
+from collections.abc import Iterable, Iterator
+from itertools import pairwise
+
+from abduce.explain.account import LEAST_STEP, MINOR_POINTS, Step
+from abduce.explain.doubts import Turn
+from abduce.explain.hypothesis import divided, weight
+from abduce.explain.why import Explanation
+from abduce.views.account import Entry, Teller, event, is_undone, named, rounded
+from abduce.views.wording import agreeing
+
+REMOTE = 0.005
+"""To call one of two faults under this the likelier would sound like a diagnosis."""
+LEVEL = 0.03
+"""Shares that are this close to a half are about equal."""
+_STANCES = {1: "for", -1: "against"}
+
+
+class Comparison(Teller):
+    def __init__(self, explanation: Explanation, most: int) -> None:
+        super().__init__(explanation, most)
+        assert explanation.versus
+        both = (explanation.variable, explanation.states), explanation.versus
+        self.events = [event(explanation.variables[name], states) for name, states in both]
+        self.sides = [named(explanation.variables[name], states) for name, states in both]
+        self.pairs = [explanation.prior_chances, *(each.chances for each in self.steps)]
+
+    def headline(self) -> str:
+        result = self.result
+        first, second = map("{} ({})".format, self.events, map(rounded, result.chances))
+        if max(result.chances) < REMOTE:
+            return f"{first} and {second} are both very unlikely."
+        if min(result.chances) > 0.5:
+            return f"{first} and {second} are probably both there."
+        lead, more = (1, "more") if result.posterior > 0.5 else (-1, "less")
+        clauses = {at: clause for at in (0, 1) if (clause := self._clause(at))}
+        if abs(result.posterior - 0.5) < LEVEL:
+            reason = self._joined(clauses.values()) or "the findings do not tell them apart"
+            return f"{first} and {second} are about equally likely: {reason}."
+        verdict = f"{first} is {more} likely than {second}"
+        head_start, gain = lead * weight(divided(*result.prior_chances)), lead * result.strength
+        # A rise of the first side goes with the first side's lead, as does a fall of the second.
+        widens = {at for at in clauses if self._net(at) * (-1) ** at == lead}
+        helping = self._joined(clauses[at] for at in sorted(widens, key=self._net, reverse=True))
+        if gain > head_start / 2 and helping:
+            return f"{verdict}: {helping}."
+        if gain > head_start:
+            return f"{verdict}, as small effects add up."
+        also = f", and {helping}" * bool(helping and gain > 0)
+        return f"{verdict}, because it is {more} common to begin with{also}."
+
+    def _joined(self, clauses: Iterable[str]) -> str:
+        return ", and ".join(dict.fromkeys(clauses))
+
+    def _net(self, at: int) -> int:
+        return _way(self.pairs[0][at], self.pairs[-1][at])
+
+    def _clause(self, at: int) -> str:
+        """The row that did most to take this side where it ends, if it moved."""
+        if not (way := self._net(at)):
+            return ""
+        moves = (weight(divided(new[at], old[at])) for old, new in pairwise(self.pairs))
+        step = max(zip(moves, self.steps, strict=True), key=lambda each: each[0] * way)[1]
+        if step.cause and step.explains_away:
+            rival = event(step.cause.variable, step.cause.states)
+            return f"a third cause, {rival}, {self.explains(step)} the signs of {self.sides[at]}"
+        stance = self._stance(step)
+        stance = stance if "both" in stance else f"{_STANCES[way]} {self.sides[at]}"
+        if step.is_rest and len(step.findings) > 2:
+            return f"many lesser findings speak {stance}"
+        return f"{self.listed(step.reasons, 2)} {agreeing('speak', step.reasons)} {stance}"
+
+    def rows(self) -> Iterator[Entry]:
+        room = max(len(rounded(second)) for _, second in self.pairs)
+        texts = [f"{' vs '.join(self.sides)}, {self.beginning()}", *map(self.row, self.steps)]
+        for level, (first, second), text in zip(self.levels, self.pairs, texts, strict=True):
+            if self.steps:
+                yield Entry("", level, f"{rounded(first)} vs {rounded(second):>{room}}", text)
+
+    def row(self, step: Step) -> str:
+        if not (stance := self._stance(step)):
+            return self.lesser(step, "make", "little difference")
+        if step.is_rest:
+            is_one_sided = "both" not in stance and step.findings[1:]
+            led = f", led by {self.listed(step.findings[:1], 1)}" if is_one_sided else ""
+            return self.lesser(step, "speak", stance + led)
+        note = ", indirectly" * (step.kind == "intercausal")
+        if (cause := step.cause) and cause.is_rival:
+            rival, signs = event(cause.variable, cause.states), self.listed(cause.signs, 2)
+            note = f", by making another cause, {rival}, less likely"
+            if cause.after > cause.before:
+                role = self.explains(step) if step.explains_away else "could also have caused"
+                note = f", by pointing to {rival}, which {role} {signs}"
+        if others := len(step.findings) - len(step.reasons):
+            note += f", despite {self.listed(step.findings[-others:], 1)}"
+        subject = self.listed(step.reasons, 2 if note else 3)
+        return f"{subject} {agreeing('speak', step.reasons)} {stance}{note}"
+
+    def _stance(self, step: Step) -> str:
+        """As the two columns show it."""
+        before = self.pairs[self.steps.index(step)]
+        moves = [weight(divided(new, old)) for old, new in zip(before, step.chances, strict=True)]
+        first, second = map(_way, before, step.chances)
+        if first and first == second:
+            most = self.sides[abs(moves[1]) > abs(moves[0])]
+            return f"{_STANCES[first]} both" + f", but more {_STANCES[first]} {most}" * abs(
+                step.way
+            )
+        if step.way and not first and not second:
+            return f"for {self.sides[step.way < 0]}"
+        ways = sorted(zip((first, second), self.sides, strict=True), reverse=True)
+        return " and ".join(f"{_STANCES[way]} {name}" for way, name in ways if way)
+
+    def undoes(self, step: Step) -> bool:
+        sides = zip(self.pairs[0], self.pairs[self.steps.index(step)], step.chances, strict=True)
+        return is_undone(*max(sides, key=lambda each: each[1] - each[2]))
+
+    def outcome(self, turn: Turn) -> str:
+        is_telling = max(*turn.chances, *self.result.chances) >= MINOR_POINTS
+        return f"it would be {' vs '.join(map(rounded, turn.chances))}" * is_telling
+
+
+def _way(old: float, new: float) -> int:
+    is_moved = abs(weight(divided(new, old))) >= LEAST_STEP or abs(new - old) >= MINOR_POINTS
+    return (1 if new > old else -1) * is_moved
