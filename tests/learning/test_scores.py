@@ -31,7 +31,7 @@ def textbook(score, rows, sizes, child, parents, all_cases):
     st.sampled_from([3, 14]),
     st.integers(0, 2),
     st.sampled_from([1, 6, 200]),
-    st.sampled_from([0, 2**16]),
+    st.sampled_from([0, 2**11]),
 )
 def test_every_gain_is_the_textbook_difference_on_the_same_cases(
     seed, score, gaps, most, count, heaviest, few

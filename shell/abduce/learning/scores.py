@@ -27,8 +27,8 @@ LARGEST_TABLE = 100_000
 
 _WORDS_AT_ONCE = 2**17
 """As many as stay in the processor's cache."""
-_FEW_WORDS = 2**16
-"""Intersecting so many takes less time than working out which of them could be spared."""
+_FEW_WORDS = 2**11
+"""With no more in all, intersecting every one is quicker than working out which can be spared."""
 _MOST_CELLS = 1024
 _WORDS_PER_CODE = 2
 """Intersecting this many words of bits takes as long as counting one code."""
@@ -117,10 +117,11 @@ class Tally:
             block = padded[:, 64 * at : 64 * (at + step)].repeat(self.widths, axis=0)
             bits[:, at : at + step] = np.packbits(block == states[:, None], axis=1).view(np.uint64)
         bits[self.starts] = ~bits[self.starts]
-        return bits, 2 ** np.arange(len(parts)).repeat(lengths)
+        worths = [2**power for power in range(len(parts))]
+        return bits, np.array(worths, np.min_scalar_type(int(self.cases))).repeat(lengths)
 
     def _are_few(self, cells: int) -> bool:
-        return self.is_packed and cells * self._bits.size <= _FEW_WORDS
+        return self.is_packed and self._bits.size * max(cells / 32, 1) <= _FEW_WORDS
 
     @cached_property
     def _by_word(self) -> Words:
@@ -136,10 +137,9 @@ class Tally:
         return _sum(ones if self._weights is None else ones * self._worths[:, None, None], 0, int)
 
     def _cases_in(self, bits: Words) -> Any:
-        ones, narrowest = np.bitwise_count(bits), np.min_scalar_type(int(self.cases))
         if self._weights is None:
-            return np.einsum("...k->...", ones, dtype=narrowest)
-        return np.einsum("...k,k->...", ones, self._worths.astype(narrowest))
+            return np.einsum("...k->...", np.bitwise_count(bits), dtype=self._worths.dtype)
+        return np.einsum("...k,k->...", np.bitwise_count(bits), self._worths)
 
     @cached_property
     def _counted(self) -> tuple[Ints, Words]:
@@ -177,13 +177,13 @@ class Tally:
 
     def _intersect(self, masks: Words) -> Ints:
         slots, bits = self._counted
-        # The first slots of whole columns stay as they are filled.
-        crossed = self._cases_in(masks)[:, None] * (self.signs < 0).astype(int)
+        crossed = np.zeros((len(masks), len(self._bits)), int)
+        crossed[:, self.starts] = self._cases_in(masks)[:, None]
         step = max(1, _WORDS_AT_ONCE // max(1, bits.size))
         for at in range(0, len(masks), step):
             crossed[at : at + step, slots] = self._cases_in(masks[at : at + step, None] & bits)
         crossed[:, self.starts + 1] = -np.add.reduceat(crossed * self.signs, self.starts, axis=1)
-        return np.asarray(crossed)
+        return crossed
 
     def _by_codes(self, family: Family, shape: list[int]) -> tuple[Counts, Counts]:
         cells = cell_numbers([self._codes[at] for at in family], shape)

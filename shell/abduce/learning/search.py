@@ -16,6 +16,7 @@ TIE = 1e-6
 EPSILON = 0.5
 """The share of random moves while an ε-greedy restart explores."""
 _PROMISING = 3
+"""The new links into a variable that tabu search forces."""
 
 
 class Rules(NamedTuple):
@@ -73,7 +74,7 @@ class Search:
 
     def best_move(self, barred: Collection[Move] = (), unless_over: float = np.inf) -> Move | None:
         """The best move that leaves the `barred` pairs alone, or that gains `unless_over`."""
-        toggles, links = self._toggles(), self.links
+        toggles, links = np.where(self.reaches.T, -np.inf, self._gains), self.links
         may_turn = links > self._has_detour
         reversals = self._gains[may_turn] + self._gains.T[may_turn]
         if barred:
@@ -87,43 +88,23 @@ class Search:
         best = toggles.item(toggles.argmax())
         if len(reversals) and (most := reversals.item(reversals.argmax())) > best + TIE:
             at = (reversals >= most - TIE).argmax()
-            return Move(reversals[at], *np.argwhere(may_turn)[at].tolist(), reverses=True)  # type: ignore[misc]
+            parent, child = np.argwhere(may_turn)[at].tolist()
+            return Move(reversals[at], parent, child, True)
         parent, child = divmod(int((toggles >= best - TIE).argmax()), len(toggles))
         return Move(toggles.item(parent, child), parent, child) if best > -np.inf else None
 
-    def best_addition(self, child: int) -> Move:
-        closed = self.links[:, child] | self.reaches[child]
-        gains = np.where(closed, -np.inf, self._gains[:, child])
-        parent = int(np.argmax(gains >= gains.max() - TIE))
-        return Move(gains[parent], parent, child)
-
-    def additions(self) -> Floats:
+    def additions(self, child: int | slice = slice(None)) -> Floats:
         """What each new link would gain, as [parent, child]."""
-        return np.where(self.links | self.reaches.T, -np.inf, self._gains)
+        closed = self.links[:, child] | self.reaches[child].T
+        return np.where(closed, -np.inf, self._gains[:, child])
 
-    def moves_at(self, child: int) -> list[Move]:
-        """Reversing or removing each link into a variable, and its most promising new links."""
-        toggles, (parents, children, reversals) = self._toggles(), self._reversals()
-        moves = [
-            Move(reversals[at], int(parents[at]), child, True)
-            for at in np.flatnonzero(children == child)
-        ]
-        gains = toggles[:, child]
-        new = np.argsort(np.where(self.links[:, child], np.inf, -gains.round(6)), kind="stable")
-        ends = dict.fromkeys([*self.parents[child], *new[:_PROMISING].tolist()])
-        moves += [Move(gains[parent], parent, child) for parent in ends]
+    def changes(self) -> list[Move]:
+        """The reversals of links that are allowed, and then the removals."""
+        gains, moves = self._gains, []
+        for a, b in np.argwhere(self.links > self._has_detour).tolist():
+            moves.append(Move(gains[a, b] + gains[b, a], a, b, True))
+        moves += [Move(gains[a, b], a, b) for a, b in np.argwhere(self.links).tolist()]
         return [move for move in moves if move.gain > -np.inf]
-
-    def random_move(self, rng: np.random.Generator) -> Move | None:
-        """Reverses or removes a link. A random new link would only be dropped again."""
-        toggles, (parents, children, reversals) = self._toggles(), self._reversals()
-        gains = np.concatenate([reversals, toggles[parents, children]])
-        legal = np.flatnonzero(gains > -np.inf)
-        if not len(legal):
-            return None
-        chosen = int(rng.choice(legal))
-        at = chosen % len(parents)
-        return Move(gains[chosen], int(parents[at]), int(children[at]), chosen < len(parents))
 
     def make(self, move: Move) -> None:
         ends = move.parent, move.child
@@ -142,16 +123,6 @@ class Search:
             for parent in sorted({*earlier[child]} - {*self.parents[child]}):
                 self._toggle(parent, child)
             self._visit(child, self._visited[child][earlier[child]])
-
-    def _toggles(self) -> Floats:
-        """What it would gain to add or remove each link."""
-        return np.where(self.reaches.T, -np.inf, self._gains)
-
-    def _reversals(self) -> tuple[Ints, Ints, Floats]:
-        """The ends of each link, and what it would gain to turn it around."""
-        parents, children = self.links.nonzero()
-        both = self._gains[parents, children] + self._gains[children, parents]
-        return parents, children, np.where(self._has_detour[parents, children], -np.inf, both)
 
     def _toggle(self, parent: int, child: int) -> None:
         reaches, is_new = self.reaches, parent not in self.parents[child]
@@ -201,8 +172,7 @@ class Problem(NamedTuple):
         tally = Tally(self.codes, self.sizes, self.weights, settings.budget)
         search = Search(Scorer(tally, settings.score_name), self.rules, advance)
         _SEARCHES[settings.search_name](search)
-        restarts = 0 if settings.has_hub else settings.restarts or 0
-        if restarts:
+        if restarts := 0 if settings.has_hub else settings.restarts:
             rng = np.random.default_rng(settings.seed)
             for _ in range(restarts):
                 restart(search, rng)
@@ -247,7 +217,11 @@ def _detour(search: Search, child: int) -> bool:
     This finds pairs of moves that only gain together, which the gentlest way down never takes.
     """
     best, record = list(search.parents), search.score
-    for forced in search.moves_at(child):
+    gains = search.additions(child)
+    new = np.argsort(-gains.round(6), kind="stable")[:_PROMISING].tolist()
+    moves = [each for each in search.changes() if each.child == child]
+    moves += [Move(gains[parent], parent, child) for parent in new if gains[parent] > -np.inf]
+    for forced in moves:
         move: Move | None = forced
         while move and (move is forced or move.gain > TIE):
             search.make(move)
@@ -263,7 +237,10 @@ def restart(search: Search, rng: np.random.Generator) -> None:
     best, record = list(search.parents), search.score
     recent: list[Move] = []
     for _ in range(20):
-        move = search.random_move(rng) if rng.random() < EPSILON else search.best_move(recent)
+        if rng.random() < EPSILON:  # A random new link would only be dropped again.
+            move = moves[rng.choice(len(moves))] if (moves := search.changes()) else None
+        else:
+            move = search.best_move(recent)
         if move:
             search.make(move)
             recent.append(move)
@@ -282,7 +259,7 @@ def spanning_tree(search: Search) -> None:
     while waiting.any():
         reach = np.where(~waiting[:, None] & waiting, gains, -np.inf)
         parent, child = divmod(int(np.argmax(reach >= reach.max() - TIE)), len(reach))
-        if reach[parent, child] > TIE and search.additions()[parent, child] > TIE:
+        if reach[parent, child] > TIE and search.additions(child)[parent] > TIE:
             search.make(Move(reach[parent, child], parent, child))
         else:  # A new root: the first of those that the rules leave the fewest parents.
             child = int(np.argmin(np.where(waiting, np.isfinite(gains).sum(axis=0), np.inf)))
@@ -292,8 +269,9 @@ def spanning_tree(search: Search) -> None:
 def k2(search: Search) -> None:
     """Cooper and Herskovits: only ever adds a parent. The rules must forbid links up the order."""
     for child in range(len(search.parents)):
-        while (move := search.best_addition(child)).gain > TIE:
-            search.make(move)
+        while (gains := search.additions(child)).max() > TIE:
+            parent = int(np.argmax(gains >= gains.max() - TIE))
+            search.make(Move(gains[parent], parent, child))
 
 
 _SEARCHES: dict[str, Callable[[Search], None]] = {

@@ -99,18 +99,10 @@ class Found(NamedTuple):
         return [(self.names[at], name) for name, parents in pairs for at in parents]
 
     def undecided(self) -> list[Link]:
-        names = self.names
-        parents = {
-            name: [names[at] for at in own] for name, own in zip(names, self.parents, strict=True)
-        }
-        is_settled = self.rules.required | self.rules.forbidden.T
-        settled = {
-            (names[a], names[b])
-            for b, own in enumerate(self.parents)
-            for a in own
-            if is_settled[a, b]
-        }
-        return undecided_links(parents, settled)
+        at, rules = {name: place for place, name in enumerate(self.names)}, self.rules
+        is_settled, links = rules.required | rules.forbidden.T, self.links
+        parents = {n: [self.names[each] for each in self.parents[at[n]]] for n in at}
+        return undecided_links(parents, {(a, b) for a, b in links if is_settled[at[a], at[b]]})
 
     def linked(self, shares: Sequence[Confidence] = (), resamples: int = 0) -> Network:
         """With the links, and in each `source` what is unsure about them."""
@@ -125,10 +117,9 @@ class Found(NamedTuple):
                 confidence_source(name, resamples, filter(None, map(share_of.get, new))),
             )
             given = tuple(dict.fromkeys([*own.parents, *(parent for parent, _ in new)]))
+            source = "; ".join(filter(None, sources))
             if not own.has_numbers:
-                distributions.append(
-                    replace(own, parents=given, source="; ".join(filter(None, sources)))
-                )
+                distributions.append(replace(own, parents=given, source=source))
         return self.unlinked.replacing(distributions)
 
 
@@ -169,14 +160,11 @@ def discover(unlinked: Network, sample: Sample, settings: Settings, weigh: bool 
         return fit(unlinked, sample, settings, weigh)
     found, problem, search = find_links(unlinked, sample, settings)
     shares = confidence(problem, names, found.links) if settings.bootstrap else ()
+    learned = fit(found.linked(shares, settings.bootstrap), sample, settings, weigh)
+    how = settings.search_name, settings.score_name
+    structure = Structure(*how, search.fresh_score, tuple(found.undecided()))
     return replace(
-        fit(found.linked(shares, settings.bootstrap), sample, settings, weigh),
-        structure=Structure(
-            settings.search_name, settings.score_name, search.fresh_score, (*found.undecided(),)
-        ),
-        before=None,
-        confidence=shares,
-        resamples=settings.bootstrap,
+        learned, structure=structure, before=None, confidence=shares, resamples=settings.bootstrap
     )
 
 

@@ -20,6 +20,7 @@ from abduce.learning.sample import (
     refuse_decisions,
     sample_of,
 )
+from abduce.learning.scores import Counts
 from abduce.learning.settings import Settings
 from abduce.model.arrays import Floats
 from abduce.model.cases import MISSING, Column
@@ -108,8 +109,8 @@ def _examine(
         numbers, codes = np.unique(column, return_inverse=True)
         numbers, codes = numbers[~np.isnan(numbers)], np.where(np.isnan(column), MISSING, codes)
         texts = tuple(map(as_text, numbers[: MOST_STATES + 1].tolist()))
-    counts = np.bincount(np.add(codes, 1, dtype=int), weights, len(numbers) + 1)[1:].tolist()
-    filled = rows = sum(counts)
+    counts = np.bincount(np.add(codes, 1, dtype=int), weights, len(numbers) + 1)[1:]
+    filled = rows = np.add.reduce(counts).item()
     if weights is not None:
         filled, rows = plain(filled), np.count_nonzero(codes != MISSING)
     finite = np.count_nonzero(np.isfinite(numbers))
@@ -148,7 +149,7 @@ def _examine(
         message = f"left out {name}: {len(texts):,} states are over the limit of {MOST_STATES}"
         yield warning("too-many-states", message)
     else:
-        yield from _worded(name, texts, counts)
+        yield from _worded(name, texts, counts.tolist())
 
 
 def _is_mostly(pattern: re.Pattern[str], texts: tuple[str, ...]) -> bool:
@@ -170,11 +171,11 @@ def _is_identifier(name: str, numbers: Floats, filled: float) -> bool:
 
 
 def _numeric(
-    name: str, texts: tuple[str, ...], numbers: Floats, counts: list[float], bins: int
+    name: str, texts: tuple[str, ...], numbers: Floats, counts: Counts, bins: int
 ) -> Iterator[Variable | Diagnostic]:
     values = set(numbers[: MOST_STATES + 1].tolist())
     if len(values) > (MOST_NUMBERED_STATES if all(map(float.is_integer, values)) else min(bins, 5)):
-        cuts = _cuts(numbers, np.array(counts, float), min(bins, MOST_STATES))
+        cuts = _cuts(numbers, counts.astype(float), min(bins, MOST_STATES))
         yield Variable(name, cuts.states, cuts=cuts)
         return
     spellings: dict[float, list[str]] = {value: [] for value in sorted(values)}
@@ -257,8 +258,9 @@ def _cuts(readings: Floats, weights: Floats, bins: int) -> Cuts:
 
 def _bounds(readings: Floats, weights: Floats, bins: int) -> tuple[float, ...]:
     """Round numbers near the quantiles. Every range holds a reading, however many are equal."""
-    values, kinds = np.unique(readings, return_inverse=True)
-    below = np.cumsum(np.bincount(kinds, weights))[:-1]
+    order = readings.argsort(kind="stable")  # They mostly are in order.
+    is_last = readings[order] != np.append(readings[order][1:], np.nan)
+    values, below = readings[order][is_last], weights[order].cumsum()[is_last][:-1]
     bounds, first, taken = [], 0, 0
     for left in range(bins, 1, -1):
         if first == len(below):
