@@ -5,12 +5,14 @@ import itertools
 import numpy as np
 import pytest
 
-from abduce.inference.temporal import Filter
+from abduce.inference.temporal.filter import carrier_for, run
+from abduce.inference.temporal.steps import Stretch
 from abduce.io.language.reader import read
 from abduce.model.distributions import Table
 from abduce.model.dynamic import shifted
 from abduce.model.network import Network
 from abduce.model.variable import Variable
+from abduce.support.budget import DEFAULT
 from abduce.support.errors import TooLarge
 
 TRACK = """
@@ -25,6 +27,17 @@ gaussian Speed given previous Speed, Push {
 }
 gaussian Seen given Place: Place sd 1.5
 """
+
+
+class Filter:
+    def __init__(self, network):
+        self.carrier = carrier_for(network, DEFAULT)
+
+    def forward(self, columns, count, after, targets):
+        return run(self.carrier, [Stretch(columns, count)], targets, range(count), after, False)
+
+    def smooth(self, columns, count, targets):
+        return run(self.carrier, [Stretch(columns, count)], targets, range(count))
 
 
 def random_network(rng):
@@ -164,7 +177,7 @@ def test_reals_give_the_kalman_filter_and_smoother():
         for at, name in enumerate(names):
             lines = [(mean[at], cov[at, at] ** 0.5) for mean, cov in expected]
             assert np.allclose(found.beliefs[name], lines, 0, 1e-9)
-    order, _, covariances = filter_.moments(columns, 200)
+    order, _, covariances = filter_.carrier.moments(Stretch(columns, 200))
     assert covariances[7, order.index("Place"), order.index("Speed")] == pytest.approx(
         smoothed[7][1][0, 1]
     )
@@ -174,7 +187,7 @@ def test_a_hidden_switch_is_unrolled_while_that_is_cheap():
     readings, filter_ = np.array([0.5, 1.0, 3.0, 4.0]), Filter(read(TRACK))
     runs = [reference_kalman(readings, (0, *each)) for each in itertools.product((0, 1), repeat=3)]
     expected = np.average(
-        [run[1][1][0][1] for run in runs], weights=np.exp([run[2] for run in runs])
+        [each[1][1][0][1] for each in runs], weights=np.exp([each[2] for each in runs])
     )
     found = filter_.smooth({"Seen": readings}, 4, ["Speed"])
     assert found.beliefs["Speed"][1, 0] == pytest.approx(expected, abs=1e-9)

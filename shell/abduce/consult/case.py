@@ -113,7 +113,7 @@ class Case(NamedTuple):
     def span(self) -> "Span":
         """The present step, as the timeline keeps it."""
         from abduce.consult.timeline import Span
-        from abduce.inference.temporal import Stretch
+        from abduce.inference.temporal.steps import Stretch
 
         turns = self.stages.turns if self.stages else ()
         return Span(Stretch.of(self.own), self.story, values(self.interventions), turns)

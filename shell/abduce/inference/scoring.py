@@ -30,7 +30,7 @@ from abduce.support.errors import AbduceError, TooLarge
 from abduce.support.files import StrPath
 
 if TYPE_CHECKING:
-    from abduce.inference.temporal.following import Follower
+    from abduce.inference.temporal.filter import Follower
 
 IMPOSSIBLE = "impossible findings: together they have probability zero"
 _CAUSED_BY_A_CASE = ("too-large", "exact-reading", "out-of-range")
@@ -123,7 +123,7 @@ def score_encoded(
 
 
 def _follower(network: Network) -> "Follower":
-    from abduce.inference.temporal.following import Follower
+    from abduce.inference.temporal.filter import Follower
 
     return Follower(network)
 

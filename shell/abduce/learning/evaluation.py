@@ -292,7 +292,7 @@ def _predict(
     """For these rows. In a log, each is given the steps up to it."""
     findings = {**sample.columns, target: np.full(sample.size, MISSING, np.int8)}
     if sample.starts is not None:
-        from abduce.inference.temporal.following import Follower
+        from abduce.inference.temporal.filter import Follower
 
         units = np.split(np.arange(sample.size), np.flatnonzero(sample.starts)[1:])
         follow = Follower(network, settings.budget).follow

@@ -11,10 +11,10 @@ from math import prod
 
 import numpy as np
 
-from abduce.inference.temporal import Filter
 from abduce.inference.temporal.chain import MOST_STATES
+from abduce.inference.temporal.kalman import Kalman
 from abduce.inference.temporal.sequences import Chains
-from abduce.inference.temporal.steps import Array, nothing_seen
+from abduce.inference.temporal.steps import Array, Stretch, nothing_seen
 from abduce.learning.expectation import LEAST_LOG_WEIGHT, Expectation
 from abduce.learning.outcome import Learned, warning
 from abduce.learning.sample import Sample
@@ -190,15 +190,16 @@ class Sequences(Expectation):
 
     def _moments(self, network: Network) -> tuple[float, dict[str, Floats]]:
         """The log-likelihood, and each real family's mean over its covariance at each step."""
-        smoother, total, parts = Filter(network, self.budget), 0.0, []
+        smoother, total, parts = Kalman(network, self.budget), 0.0, []
         for start, stop in pairwise([*np.flatnonzero(self._starts), len(self._starts)]):
             columns = {name: column[start:stop] for name, column in self._seen.items()}
             for name in self._constants.values():
                 if name in columns:
                     columns[name] = np.append(columns[name][:1], np.full(stop - start - 1, np.nan))
-            logs = smoother.forward(columns, stop - start).log_evidence
+            stretch = Stretch(columns, stop - start)
+            logs = smoother.run([stretch], None, (), range(0), False).log_evidence
             total += float(logs[logs > -np.inf].sum())
-            names, means, covariances = smoother.moments(columns, stop - start)
+            names, means, covariances = smoother.moments(stretch)
             parts.append(np.concatenate([means[:, None], covariances], 1))
         whole, found = np.concatenate(parts), {}
         for name in (*network.reals, *self._constants):

@@ -5,12 +5,14 @@ numbers, and `initial X` is a leaf that holds X's distribution for step 0. So wh
 learns or writes distributions needs to know nothing of time.
 """
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import ClassVar, Literal
 
+import numpy as np
+
 from abduce.model import graph
-from abduce.model.distributions import Distribution
+from abduce.model.distributions import Distribution, Gaussian, Table
 from abduce.model.network import Network
 from abduce.model.variable import Variable
 from abduce.support import limits
@@ -108,6 +110,49 @@ def later_step(network: Network) -> Network:
     return network.with_only(variables, given)
 
 
+def inlets(step: Network, links: Mapping[str, str]) -> dict[str, str]:
+    """Where each of the `carried` values enters a step. After a repair, that is a copy."""
+    roots = (step.variables[name] for name in step.unnumbered)
+    named = {each.name if isinstance(each, Shifted) else each.plain: each.name for each in roots}
+    return {name: named[name] for name in links if name in named}
+
+
+def in_turn(
+    network: Network, steps: Sequence[Network], placed: Callable[[Variable, int], Variable]
+) -> tuple[Network, list[dict[str, str]]]:
+    """Its steps as one plain network, and each step's names in that.
+
+    `placed` gives what stands for a variable at a step. A constant's new names are copies of it.
+    """
+    links = carried(network)
+    variables: list[Variable] = []
+    distributions: list[Distribution] = []
+    places: list[dict[str, str]] = []
+    for at, step in enumerate(steps):
+        own = {name: placed(each, at) for name, each in step.variables.items()}
+        names = {name: each.name for name, each in own.items()}
+        fed = inlets(step, links) if at else {}
+        for key, inlet in fed.items():
+            earlier = places[-1][links[key]]
+            if key == links[key] and names[inlet] != earlier:
+                distributions.append(_same(own[inlet], earlier))
+            else:
+                names[inlet] = earlier
+                del own[inlet]
+        variables += own.values()
+        distributions += (
+            step.distributions[n].renamed(names) for n in own if n not in fed.values()
+        )
+        places.append(names)
+    return network.with_only(variables, distributions), places
+
+
+def _same(variable: Variable, earlier: str) -> Distribution:
+    if variable.is_real:
+        return Gaussian.of(variable.name, {earlier: 1.0})
+    return Table.of(variable.name, [earlier], np.eye(len(variable.states)))
+
+
 def name_at(name: str, step: int) -> str:
     return f"{name}_{step}"
 
@@ -119,17 +164,9 @@ def unrolled(network: Network, steps: int) -> Network:
     if steps * len(network.present) > limits.UNROLLED_VARIABLES:
         message = f"{steps:,} steps would have over {limits.UNROLLED_VARIABLES:,} variables"
         raise TooLarge(message, "take fewer steps")
-    earlier = with_role(network.variables.values(), "previous")
-    first = {x: own for own, x in with_role(network.variables.values(), "initial").items()}
-    moving = [each for each in network.present if not network.variables[each].is_constant]
-    variables: list[Variable] = []
-    distributions: list[Distribution] = []
-    for step in range(steps):
-        names = {each: name_at(each, step) for each in moving}
-        names |= {own: name_at(x, step - 1) for own, x in earlier.items() if step}
-        names |= {own: names[x] for x, own in first.items()}
-        for each in moving if step else network.present:
-            own = network.distributions[each if step else first.get(each, each)]
-            variables.append(replace(network.variables[each], name=names.get(each, each)))
-            distributions.append(replace(own.renamed(names), tie=own.tie or own.variable))
-    return network.with_only(variables, distributions)
+
+    def placed(variable: Variable, step: int) -> Variable:
+        return variable if variable.is_constant else variable.but(name=name_at(variable.name, step))
+
+    tied = network.replacing(replace(e, tie=e.tie or n) for n, e in network.distributions.items())
+    return in_turn(network, [first_step(tied), *[later_step(tied)] * (steps - 1)], placed)[0]

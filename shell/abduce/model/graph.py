@@ -46,18 +46,7 @@ def components(parents: Links) -> Iterator[set[str]]:
 
 
 def parents_first(parents: Mapping[str, tuple[str, ...]]) -> tuple[str, ...]:
-    """Kahn's algorithm. graphlib's gives the same order, but takes a tenth of a file's loading."""
-    mentioned = dict.fromkeys([each for name, own in parents.items() for each in (name, *own)])
-    children, waiting = reverse(parents), {name: len(own) for name, own in parents.items()}
-    order = [name for name in mentioned if not waiting[name]]
-    for name in order:
-        for child in children[name]:
-            waiting[child] -= 1
-            if not waiting[child]:
-                order.append(child)
-    if len(order) < len(parents):
-        try:
-            TopologicalSorter(parents).prepare()
-        except CycleError as error:
-            raise Cycle(error.args[1]) from None
-    return tuple(order)
+    try:
+        return tuple(TopologicalSorter(parents).static_order())
+    except CycleError as error:
+        raise Cycle(error.args[1]) from None

@@ -1,8 +1,11 @@
-"""The network: immutable, and valid once built, whichever reader or learner made it."""
+"""The network: immutable, and valid once built, whichever reader or learner made it.
 
-from collections.abc import Iterable, Mapping
+Readers report most flaws first, with the place.
+"""
+
+from collections.abc import Container, Iterable, Mapping
 from dataclasses import replace
-from typing import Any, Self, cast
+from typing import NoReturn, Self, cast
 
 import numpy as np
 
@@ -11,7 +14,6 @@ from abduce.model.arrays import Floats
 from abduce.model.distributions import Discrete, Distribution, Gaussian, Parameter, Table
 from abduce.model.distributions.decision import Decision, Utility
 from abduce.model.expressions import Parameters, with_new_values, within
-from abduce.model.validation import check_distribution, check_probabilities, check_variable
 from abduce.model.variable import Setup, Variable
 from abduce.support import words
 from abduce.support.caching import cached_property
@@ -47,14 +49,14 @@ class Network:
         """They are no variables, so only `diagram` has them as nodes."""
         declared: dict[str, Variable] = {}
         for variable in variables:
-            check_variable(variable, declared)
+            _check_variable(variable, declared)
             declared[variable.name] = variable
         self.variables: Mapping[str, Variable] = declared
         given: dict[str, Distribution] = {}
         for distribution in distributions:
-            check_distribution(distribution, self.sizes, given)
+            _check_distribution(distribution, self.sizes, given)
             given[distribution.variable] = distribution
-        check_probabilities(given.values())
+        _check_probabilities(given.values())
         self.distributions: Mapping[str, Distribution] = {
             name: given.get(name) or Distribution(name) for name in declared
         }
@@ -138,11 +140,8 @@ class Network:
             raise AbduceError("invalid-network", message)
         rest = [each for each in self.distributions.values() if not each.is_utility]
         utilities = [replace(each, node=self.variables[each.variable]) for each in own]
-        return (
-            self.with_only([self.variables[e.variable] for e in rest], rest, utilities)
-            if own
-            else self
-        )
+        variables = [self.variables[each.variable] for each in rest]
+        return self.with_only(variables, rest, utilities) if own else self
 
     def with_only(
         self,
@@ -150,15 +149,16 @@ class Network:
         distributions: Iterable[Distribution],
         utilities: Iterable[Utility] = (),
     ) -> Self:
-        about: dict[str, Any] = {"name": self.name, "file": self.file, "warnings": self.warnings}
-        parameters = self.parameters.values()
+        """Another network, with this one's name, file and parameters."""
         return type(self)(
             variables,
             distributions,
-            parameters=parameters,
+            name=self.name,
+            parameters=self.parameters.values(),
+            file=self.file,
+            warnings=self.warnings,
             utilities=utilities,
             setups=self.setups,
-            **about,
         )
 
     @cached_property
@@ -252,15 +252,13 @@ class Network:
         utilities: Iterable[Utility] = (),
     ) -> Self:
         """A network with these in place of their namesakes; new variables go last."""
-        return type(self)(
+        network = self.with_only(
             {**self.variables, **{each.name: each for each in variables}}.values(),
             {**self.distributions, **{each.variable: each for each in distributions}}.values(),
-            name=self.name,
-            parameters=self.parameters.values(),
-            file=self.file,
-            setups=self.setups,
-            utilities={**self.utilities, **{each.variable: each for each in utilities}}.values(),
+            {**self.utilities, **{each.variable: each for each in utilities}}.values(),
         )
+        network.warnings = ()  # They were about what was read.
+        return network
 
     @property
     def declared(self) -> "Network":
@@ -314,10 +312,59 @@ class Network:
 
     def set_to(self, name: str, value: str | float) -> Distribution:
         """The distribution of a variable that was set by hand."""
-        return replace(self._set(name, value), is_intervention=True)
+        states = self.variables[name].states
+        chances = np.array([state == value for state in states], float)
+        own = Table.of(name, (), chances) if states else Gaussian.of(name, {}, float(value))
+        return replace(own, is_intervention=True)
 
-    def _set(self, name: str, value: str | float) -> Distribution:
-        variable = self.variables[name]
-        if variable.is_real:
-            return Gaussian.of(name, {}, float(value))
-        return Table.of(name, (), np.array([state == value for state in variable.states], float))
+
+def _check_variable(variable: Variable, declared: Container[str]) -> None:
+    name, states = variable.name, set(variable.states)
+    if name in declared:
+        _refuse(f"{name} is declared twice")
+    if len(states) < len(variable.states):
+        _refuse(f"{name} has the same state twice")
+    if not states.issuperset(variable.faults):
+        _refuse(f"a fault of {name} is not one of its states")
+    if not states.issuperset([*variable.complaints, *dict(variable.phrases)]):
+        _refuse(f"a complaint or phrase of {name} is not for one of its states")
+    if variable.cuts and sorted(variable.cuts.states) != sorted(states):
+        _refuse(f"the cuts of {name} do not name each of its states once")
+
+
+def _check_distribution(
+    distribution: Distribution, sizes: Mapping[str, int], given: Container[str]
+) -> None:
+    name, parents = distribution.variable, distribution.parents
+    try:
+        size, parent_sizes = sizes[name], {parent: sizes[parent] for parent in parents}
+    except KeyError as error:
+        _refuse(f"the distribution of {name} names {error.args[0]}, which is not declared")
+    if name in given:
+        _refuse(f"{name} has two distributions")
+    if len(parent_sizes) < len(parents):
+        _refuse(f"{name} has the same parent twice")
+    if size and 0 in parent_sizes.values():
+        _refuse(f"{name} is discrete, so it cannot have a real parent")
+    if not distribution.fits(size, parent_sizes):
+        _refuse(f"the numbers of {name} do not fit its states and parents")
+
+
+def _check_probabilities(distributions: Iterable[Distribution]) -> None:
+    """Checks rows of equal width together, since a call for each table would dominate loading."""
+    by_width: dict[int, dict[str, Floats]] = {}
+    for each in distributions:
+        if (rows := each.probabilities) is not None:
+            by_width.setdefault(rows.shape[1], {})[each.variable] = rows
+    for group in by_width.values():
+        if not _add_up(np.concatenate(list(group.values()))):
+            culprit = next(name for name, rows in group.items() if not _add_up(rows))
+            _refuse(f"a row of {culprit} is not a set of probabilities that add up to 1")
+
+
+def _add_up(rows: Floats) -> bool:
+    return bool(rows.min() >= 0 and np.abs(rows @ np.ones(rows.shape[1]) - 1).max() < 1e-9)
+
+
+def _refuse(message: str) -> NoReturn:
+    raise AbduceError("invalid-network", message)

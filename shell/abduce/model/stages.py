@@ -122,10 +122,7 @@ class Stages:
             for name, own in base.distributions.items()
             for each in self.unfolded(own, read, variables, spares_zeros)
         ]
-        parameters = base.parameters.values()
-        return Network(
-            variables, distributions, name=base.name, parameters=parameters, file=base.file
-        )
+        return base.with_only(variables, distributions)
 
     def unfolded(
         self,

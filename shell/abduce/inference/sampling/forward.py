@@ -302,16 +302,16 @@ def _long_log(
 ) -> Iterator[Worlds]:
     """Draws many steps at once for every past that they could have, and keeps the true ones."""
     carried, batch = dynamic.carried(network), Batch(network.sizes, 1, random)
-    pasts = np.indices([network.sizes[name] for name in carried]).reshape(len(carried), -1)
-    count, outlets = pasts.shape[1], list(carried.values())
+    pasts, outlets = Worlds.every(network.sizes, list(carried)), list(carried.values())
+    count = pasts.count
     batch.run(first)
     yield batch
     state, most = int(batch.index(outlets)[0]), 1 + batch_size(len(later)) // count
     with DEFAULT.task("Sampling", n) as advance:
         for start in range(1, n, most):
             batch, path = Batch(network.sizes, count * min(most, n - start), random), []
-            for name, states in zip(carried, pasts, strict=True):
-                batch.assign(name, np.resize(states, batch.count))
+            for name, states in pasts.values.items():
+                batch.assign(name, np.tile(states, batch.count // count))
             batch.run(later)
             following = batch.index(outlets).tolist()
             for at in range(0, batch.count, count):

@@ -7,7 +7,7 @@ take a state far below the smallest float, and later findings can bring it back.
 
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
-from math import isqrt, prod
+from math import isqrt
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -19,6 +19,7 @@ from abduce.model.arrays import Floats, Ints
 from abduce.model.distributions import Table
 from abduce.model.findings import Findings
 from abduce.model.network import Network
+from abduce.model.worlds import Worlds
 from abduce.support.budget import Budget, Cost
 from abduce.support.errors import TooLarge
 
@@ -47,11 +48,8 @@ class _Chunk(NamedTuple):
 class Chain(Carrier):
     def __init__(self, network: Network, budget: Budget) -> None:
         super().__init__(network, budget)
-        shape = [network.sizes[name] for name in self.carried]
-        self.size = prod(shape)
-        self._states = dict(
-            zip(self.carried, np.indices(shape).reshape(-1, self.size), strict=True)
-        )
+        pasts = Worlds.every(network.sizes, list(self.carried))
+        self.size, self._states = pasts.count, pasts.values
         """Each carried variable's state in each joint state."""
         self.engine = lru_cache(32)(self._engine)
         self._single = lru_cache(max(2, min(4096, _CHUNK_ENTRIES // self.size**2)))(self._matrix)
@@ -160,7 +158,7 @@ class Chain(Carrier):
                 for name, lines in self._beliefs(chunk, futures, targets, first, last).items():
                     beliefs[name][first + offset : last + offset] = lines
         logs = np.concatenate([np.empty(0), *(each.log_evidence for each in chunks)])
-        return Pass(logs, beliefs, chunks[-1].messages[-1].copy() if chunks else after)
+        return Pass(logs, beliefs, chunks[-1].messages[-1].copy() if chunks else after, self)
 
     def _beliefs(
         self, chunk: _Chunk, futures: Floats, targets: Sequence[str], first: int, last: int
@@ -243,13 +241,26 @@ def _scan(message: Floats, matrices: Floats, which: Ints) -> tuple[Floats, Float
     for each in steps[1:]:
         product = log_total(product[:, :, None] + by_entry.take(each, 2), 1)
     ends = _scan(message, product.transpose(2, 0, 1), np.arange(steps.shape[1]))[0]
-    current = np.vstack([message, ends[:-1]]).T
-    messages, logs = np.empty((length, *current.shape)), np.empty(steps.shape)
-    for at, each in enumerate(steps):
-        current = log_total(current[:, None] + by_entry.take(each, 2), 0)
-        logs[at] = log_total(current, 0)
-        messages[at] = current = current - np.maximum(logs[at], LOWEST)
-    return messages.transpose(2, 0, 1).reshape(-1, size)[:count], logs.T.ravel()[:count]
+    return side_by_side(
+        np.vstack([message, ends[:-1]]), matrices, which, np.arange(0, count, length)
+    )
+
+
+def side_by_side(
+    entering: Floats, matrices: Floats, which: Ints, firsts: Ints
+) -> tuple[Floats, Floats]:
+    """As `_in_turn`, in runs that start at these steps, each with the message that enters it."""
+    by_entry, current = np.ascontiguousarray(matrices.transpose(1, 2, 0)), entering.T
+    messages, logs = np.empty((len(which), len(current))), np.empty(len(which))
+    at, ends = firsts, np.append(firsts[1:], len(which))
+    while len(at):
+        current = log_total(current[:, None] + by_entry.take(which[at], 2), 0)
+        logs[at] = scales = log_total(current, 0)
+        current -= np.maximum(scales, LOWEST)
+        messages[at] = current.T
+        if not (goes_on := (at := at + 1) < ends).all():
+            at, ends, current = at[goes_on], ends[goes_on], current.compress(goes_on, 1)
+    return messages, logs
 
 
 def _weights(logs: Floats, posterior: Floats) -> Floats:

@@ -173,22 +173,21 @@ class Kalman(Carrier):
         if not (np.isfinite(mean).all() and np.isfinite(root).all()):
             raise TooLarge("the real variables grow beyond any number", "take fewer steps")
 
-    def _backward(
+    def _smoothed(
         self, steps: Sequence[tuple[_Gain, Floats, Floats]]
-    ) -> Iterator[tuple[Floats, Floats]]:
-        """Last first: each step's means, and a root of their covariance, given all steps."""
-        count = len(self.carried)
+    ) -> list[tuple[Floats, Floats]]:
+        """Each step's means, and a root of their covariance, given all steps."""
+        count, found = len(self.carried), []
         mean, root = np.zeros(count), np.eye(count)
         for gain, fixed, means in reversed(steps):
-            spread, back = gain.spread, gain.back[:, len(fixed) :]
-            yield (
-                means + spread[:, :count] @ mean,
-                np.hstack([spread[:, :count] @ root, spread[:, count:]]),
-            )
-            mean = gain.back[:, : len(fixed)] @ fixed + back[:, :count] @ mean
-            root = np.transpose(
-                np.linalg.qr(np.hstack([back[:, :count] @ root, back[:, count:]]).T, "r")
-            )
+            # The step's reals and the old message's normals are alike in the open normals.
+            both = np.vstack([gain.spread, gain.back[:, len(fixed) :]])
+            shift, own = both[:, :count] @ mean, len(means)
+            both[:, :count] = both[:, :count] @ root
+            found.append((means + shift[:own], both[:own]))
+            mean = gain.back[:, : len(fixed)] @ fixed + shift[own:]
+            root = np.transpose(np.linalg.qr(both[own:].T, "r"))
+        return found[::-1]
 
     def run(
         self,
@@ -204,15 +203,11 @@ class Kalman(Carrier):
         beliefs, sizes = self.blank(targets, len(wanted)), self.network.sizes
         if reals := [name for name in targets if not sizes[name]]:
             own = steps[wanted.start :]
-            found = (
-                list(self._backward(own))[::-1] if smooth else [(m, g.spread) for g, _, m in own]
-            )
-            for at, (gain, _, _), (means, root) in zip(
-                range(len(wanted)), own, found, strict=False
-            ):
+            found = self._smoothed(own) if smooth else [(m, g.spread) for g, _, m in own]
+            for at, (means, root) in enumerate(found[: len(wanted)]):
                 sds = np.sqrt(np.einsum("ij,ij->i", root, root))
                 for name in reals:
-                    place = gain.form.names.index(name)
+                    place = own[at][0].form.names.index(name)
                     beliefs[name][at] = means[place], sds[place]
         # States never depend on reals, and none is carried, so each step's stand alone.
         start, states = 0, [name for name in targets if sizes[name]]
@@ -227,17 +222,14 @@ class Kalman(Carrier):
                     beliefs[name][places[kept]] = batch.beliefs[name][kept]
             start += stretch.length
         last = [(means.take(gain.form.outlets), gain.root) for gain, _, means in steps[-1:]]
-        return Pass(logs, beliefs, last[0] if last else after)
+        return Pass(logs, beliefs, last[0] if last else after, self)
 
     def moments(self, stretch: Stretch) -> tuple[tuple[str, ...], Floats, Floats]:
+        """The reals of a later step, with their smoothed means and covariances at each step."""
         steps, names = list(self._forward([stretch], None)), self.later.reals
-        means, covariances = (
-            np.zeros((len(steps), len(names))),
-            np.zeros((len(steps), *[len(names)] * 2)),
-        )
-        for at, (mean, root) in zip(
-            reversed(range(len(steps))), self._backward(steps), strict=True
-        ):
+        means = np.zeros((len(steps), len(names)))
+        covariances = np.zeros((*means.shape, len(names)))
+        for at, (mean, root) in enumerate(self._smoothed(steps)):
             places = [names.index(each) for each in steps[at][0].form.names]
             means[at, places], covariances[at][np.ix_(places, places)] = mean, root @ root.T
         return names, means, covariances

@@ -4,9 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from abduce.inference.beliefs import LOWEST, log_total
 from abduce.inference.exact.engine import ExactEngine
-from abduce.inference.temporal.chain import PAST, Chain
+from abduce.inference.temporal.chain import PAST, Chain, side_by_side
 from abduce.inference.temporal.steps import Array, Stretch
 from abduce.model.arrays import Bools, Floats, Ints
 from abduce.model.cases import Columns
@@ -47,18 +46,11 @@ class Chains(Chain):
         """No message crosses from one sequence to the next, so short ones run side by side."""
         starts = stretch.columns[_STARTS]
         firsts = np.flatnonzero(np.append(True, starts[:0:-1] if backward else starts[1:]))
-        lengths = np.diff(firsts, append=len(which))
-        if lengths.max() * _SIDE_BY_SIDE > len(which):
+        if np.diff(firsts, append=len(which)).max() * _SIDE_BY_SIDE > len(which):
             return super()._scanned(message, matrices, which, stretch, backward)
-        messages, logs = np.empty((len(which), self.size)), np.empty(len(which))
-        current = np.full((len(firsts), self.size), -np.log(self.size))
-        current[0] = message
-        for step in range(lengths.max()):
-            firsts, current, lengths = (each[lengths > step] for each in (firsts, current, lengths))
-            current = log_total(current[:, :, None] + matrices[which[firsts + step]], 1)
-            logs[firsts + step] = scales = log_total(current, 1)
-            messages[firsts + step] = current = current - np.maximum(scales, LOWEST)[:, None]
-        return messages, logs
+        entering = np.full((len(firsts), self.size), -np.log(self.size))
+        entering[0] = message
+        return side_by_side(entering, matrices, which, firsts)
 
     def apart(self, columns: Columns, starts: Bools) -> tuple[Floats, list[tuple[Any, ...]]]:
         """Each step's log evidence; and for the first steps and then the later ones, their rows, an

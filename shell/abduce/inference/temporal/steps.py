@@ -53,6 +53,8 @@ class Pass(NamedTuple):
     """A line for each step that was asked for."""
     last: Any
     """What the last step carries forward."""
+    carrier: "Carrier"
+    """The one that takes that in."""
 
 
 class Carrier(ABC):
@@ -89,10 +91,8 @@ class Carrier(ABC):
                 yield each.network or self.later, each
 
     def inlets(self, network: Network) -> dict[str, str]:
-        """Where each carried value enters a step. After a repair, that is a constant's copy."""
-        roots = (network.variables[name] for name in network.unnumbered)
-        named = {each.plain if isinstance(each, Copy) else each.name: each.name for each in roots}
-        return {} if network is self.first else {k: named[k] for k in self.carried if k in named}
+        """Where each carried value enters a step."""
+        return {} if network is self.first else dynamic.inlets(network, self.carried)
 
     def blank(self, targets: Sequence[str], count: int) -> dict[str, Floats]:
         sizes = self.network.sizes

@@ -7,8 +7,8 @@ import numpy as np
 
 from abduce.inference.exact.engine import ExactEngine
 from abduce.inference.temporal.steps import Carrier, Pass, Stretch
-from abduce.model.distributions import Distribution, Gaussian, Table
-from abduce.model.findings import Finding, Findings
+from abduce.model import dynamic
+from abduce.model.findings import Findings
 from abduce.model.network import Network
 from abduce.model.stages import Copy
 from abduce.model.variable import Variable
@@ -31,33 +31,23 @@ class Unrolling(Carrier):
 
     def _unrolled(self, steps: Sequence[Stretch]) -> tuple[Network, Findings, list[dict[str, str]]]:
         """The last step keeps the plain names. The list has each step's names."""
-        variables: dict[str, Variable] = {}
-        distributions: list[Distribution] = []
-        findings: dict[str, Finding] = {}
-        places: list[dict[str, str]] = []
-        for step, (network, stretch) in enumerate(self.placed(steps, None)):
-            inlets, is_last = self.inlets(network), step == len(steps) - 1
-            names = {n: n if is_last else f"{n} (step {step})" for n in network.variables}
-            for key, inlet in inlets.items():
-                # A constant gets a copy at each step, so that each can have a finding.
-                if self.carried[key] == key:
-                    distributions.append(
-                        _same(network.variables[inlet], names[inlet], places[-1][key])
-                    )
-                else:
-                    names[inlet] = places[-1][self.carried[key]]
-            for name, each in network.variables.items():
-                if names[name] not in variables:
-                    original = network.variables[each.plain]
-                    when = f"step {step}" * (each.shown == name)
-                    copy = Copy(names[name], each.states, original=original, when=when)
-                    variables[names[name]] = each if is_last else copy
-                if name not in inlets.values():
-                    distributions.append(network.distributions[name].renamed(names))
-            for name, finding in stretch.findings(network, 0).items():
-                findings[names[name]] = finding._replace(variable=variables[names[name]])
-            places.append(names)
-        return self.network.with_only(variables.values(), distributions), findings, places
+        networks = [network for network, _ in self.placed(steps, None)]
+
+        def placed(each: Variable, step: int) -> Variable:
+            """Even a constant gets a copy at each step, so that each can have a finding."""
+            if step == len(steps) - 1:
+                return each
+            original, when = self.network.variables[each.plain], f"step {step}"
+            name = f"{each.name} ({when})"
+            return Copy(name, each.states, original=original, when=when * (each.shown == each.name))
+
+        whole, places = dynamic.in_turn(self.network, networks, placed)
+        findings = {
+            names[name]: finding._replace(variable=whole.variables[names[name]])
+            for network, stretch, names in zip(networks, steps, places, strict=True)
+            for name, finding in stretch.findings(network, 0).items()
+        }
+        return whole, findings, places
 
     def present(self, after: tuple[Stretch, ...]) -> tuple[Network, Findings]:
         return self._unrolled([*after, Stretch({}, 1)])[:2]
@@ -79,14 +69,14 @@ class Unrolling(Carrier):
         )
         network, findings, places = self._unrolled(steps)
         engine, beliefs = ExactEngine(network, self.budget), self.blank(targets, len(wanted))
-        seen = [
-            {names[name] for name in each.columns}
-            for names, each in zip(places, steps, strict=True)
-        ]
+        dates = {
+            name: at for at, names in reversed([*enumerate(places)]) for name in names.values()
+        }
 
         def up_to(step: int) -> Findings:
-            names = set().union(*seen[: len(earlier) + step])
-            return {name: each for name, each in findings.items() if name in names}
+            return {
+                name: each for name, each in findings.items() if dates[name] < len(earlier) + step
+            }
 
         try:
             if not self.budget.allows(engine.cost(findings, [])):
@@ -104,10 +94,4 @@ class Unrolling(Carrier):
                         beliefs[name][step - wanted.start] = found.array(full)
         except TooLarge:
             raise self._refusal(total) from None
-        return Pass(logs, beliefs, steps)
-
-
-def _same(variable: Variable, name: str, earlier: str) -> Distribution:
-    if variable.is_real:
-        return Gaussian.of(name, {earlier: 1.0})
-    return Table.of(name, [earlier], np.eye(len(variable.states)))
+        return Pass(logs, beliefs, steps, self)
