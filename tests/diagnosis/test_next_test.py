@@ -72,7 +72,9 @@ def test_a_shortlist_for_a_named_target_has_the_best_test():
     best = next_tests(ExactEngine(network), findings, ["D7"]).tests[:3]
     short = next_tests(ExactEngine(network, Budget(work=3e8)), findings, ["D7"])
     assert not short.exact
-    assert {t.variable: t.bits for t in short.tests[:3]} == pytest.approx(dict(t[:2] for t in best))
+    assert {t.variable: t.bits for t in short.tests[:3]} == pytest.approx(
+        {t.variable: t.bits for t in best}
+    )
 
 
 def test_estimates_are_labelled_and_still_pick_a_good_test():

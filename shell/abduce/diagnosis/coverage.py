@@ -1,10 +1,11 @@
 """How well the tests cover the faults: simulated cases of each, put through the real interview."""
 
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from itertools import combinations
+from itertools import combinations, islice, zip_longest
 from math import fsum, sqrt
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 
@@ -14,14 +15,18 @@ from abduce.diagnosis.faults import (
     diagnoses,
     open_tests,
     paid_setups,
+    probability_of,
     targets_of,
 )
-from abduce.diagnosis.interview import LIKELY, Interview, Question
+from abduce.diagnosis.interview import LIKELY, Interview, Step
+from abduce.diagnosis.next_test import foreseen
+from abduce.inference.beliefs import Beliefs
 from abduce.inference.exact.engine import ExactEngine
 from abduce.inference.sampling.forward import Batch, forward, generator
 from abduce.model.arrays import Floats
-from abduce.model.findings import Findings, is_settled, observed
+from abduce.model.findings import Finding, Findings, by_name, is_settled, observed
 from abduce.model.network import Network
+from abduce.model.variable import Variable
 from abduce.support import progress
 from abduce.support.errors import AbduceError, TooLarge
 from abduce.support.result import Result
@@ -31,6 +36,8 @@ CASES, MOST_CASES = 400, 100_000
 FEWEST_INTERVIEWS, QUESTIONS = 10, 800
 """By default, interviews go on past so many of each fault until so many questions were chosen."""
 MOST_FAULTS = 100
+AT_ONCE = 8
+"""Questions that are chosen together. Always so many, as each other number takes new arrays."""
 APART = 0.05
 """A test tells two faults apart if they change the chance of some result by this much."""
 HELPS = 0.01
@@ -130,25 +137,26 @@ def coverage(
                 cases.append(study.simulate(fault, count, random))
                 chances.append(study.chance(fault, cases[-1]))
             advance(1)
-    tree = _Interviews(engine, findings, named, names)
-    rounds: list[list[tuple[bool, float]]] = []
+    tree, held = _Interviews(engine, findings, named, names), 0
     with engine.budget.task("Interviewing", 1) as advance:
         done = 0.0
         while done < 1:
+            rows = range(held, held := min(held + FEWEST_INTERVIEWS, count))
             with progress.hidden():
-                pairs = zip(faults, cases, strict=True)
-                rounds.append([tree.follow(fault, each, len(rounds)) for fault, each in pairs])
-            spent = 0 if samples else min(len(rounds) / FEWEST_INTERVIEWS, len(tree) / QUESTIONS)
-            advance((now := max(spent, len(rounds) / count)) - done)
+                tree.follow(
+                    [_Trial(*each, row) for each in zip(faults, cases, strict=True) for row in rows]
+                )
+            spent = 0 if samples else len(tree.turns) / QUESTIONS
+            advance((now := min(1, max(spent, held / count))) - done)
             done = now
     covered = [
         Covered(
             fault,
-            Estimate.share(sum(found for found, _ in own), len(own)),
-            Estimate.mean([cost for _, cost in own]),
+            Estimate.share(tree.found[fault], held),
+            Estimate.mean(tree.bills[fault]),
             Estimate.share(int(_is_likely(chance).sum()), count),
         )
-        for fault, chance, *own in zip(faults, chances, *rounds, strict=True)
+        for fault, chance in zip(faults, chances, strict=True)
     ]
     unasked = [name for name in tests if name not in tree.asked]
     useless = study.useless(unasked, cases, chances)
@@ -159,7 +167,7 @@ def coverage(
         tuple(name for name in unasked if name not in useless),
         _cost(network, tests, findings),
         count,
-        len(rounds),
+        held,
         seed,
     )
 
@@ -257,33 +265,67 @@ class _Study:
         return np.array([state in fault.states for state in states], float)
 
 
-class _Interviews(dict[tuple[float, ...], Any]):
-    """By the answers so far, the next question or the final beliefs. Many cases start alike."""
+class _Trial(NamedTuple):
+    """One simulated case."""
+
+    fault: Diagnosis
+    sample: Sample
+    row: int
+
+    def answer(self, test: Variable) -> Finding:
+        value = self.sample[test.name][self.row].item()
+        if test.range and not test.states:
+            value = float(np.clip(value, *test.range))
+        return observed(test, test.states[value] if test.states else value)
+
+
+Answers = tuple[Finding, ...]
+
+
+class _Interviews:
+    """Many cases start alike, so each question is chosen once for all that come to it."""
 
     def __init__(
         self, engine: ExactEngine, findings: Findings, named: list[str], targets: list[str]
     ) -> None:
         self.engine, self.findings, self.targets = engine, findings, targets
         self.interview = Interview(engine, named)
+        self.turns: dict[Answers, Step | Beliefs] = {}
+        """The next question, or the final beliefs."""
         self.asked: set[str] = set()
+        self.found: Counter[Diagnosis] = Counter()
+        self.bills: dict[Diagnosis, list[float]] = defaultdict(list)
 
-    def follow(self, fault: Diagnosis, cases: Sample, row: int) -> tuple[bool, float]:
-        """Whether the interview finds the fault in that case, and what it costs."""
-        findings, answers, asked = dict(self.findings), tuple[float, ...](), list[str]()
-        self.interview.steps.clear()
-        while True:
-            if answers not in self:
-                self.engine.budget.check()
-                question = self.interview.question(findings)
-                self[answers] = question or self.engine.beliefs(findings, self.targets)
-            if not isinstance(step := self[answers], Question):
-                self.asked.update(asked)
-                chance = sum(step[fault.variable][state] for state in fault.states)
-                return bool(_is_likely(chance)), _cost(self.engine.network, asked, self.findings)
-            answer, states = cases[step.name][row].item(), step.variable.states
-            if step.variable.range and not states:
-                answer = float(np.clip(answer, *step.variable.range))
-            findings[step.name] = observed(step.variable, states[answer] if states else answer)
-            self.interview.answered(step)
-            asked.append(step.name)
-            answers += (answer,)
+    def follow(self, trials: list[_Trial]) -> None:
+        waiting: dict[Answers, list[_Trial]] = {(): trials}
+        while waiting:
+            some = list(islice(waiting, AT_ONCE if len(waiting) >= AT_ONCE else 1))
+            self._choose([answers for answers in some if answers not in self.turns])
+            for answers in some:
+                turn, own = self.turns[answers], waiting.pop(answers)
+                for trial in own:
+                    if isinstance(turn, Step):
+                        answer = trial.answer(self.engine.network.variables[turn.name])
+                        waiting.setdefault((*answers, answer), []).append(trial)
+                    else:
+                        self.found[trial.fault] += bool(
+                            _is_likely(probability_of(trial.fault, turn))
+                        )
+                        self.bills[trial.fault].append(
+                            sum(each.cost for each in self._steps(answers))
+                        )
+
+    def _steps(self, answers: Answers) -> list[Step]:
+        return [cast("Step", self.turns[answers[:at]]) for at in range(len(answers))]
+
+    def _choose(self, histories: list[Answers]) -> None:
+        cases = [{**self.findings, **by_name(answers)} for answers in histories]
+        known = foreseen(self.engine, cases, self.targets) if len(cases) == AT_ONCE else []
+        for answers, findings, pairs in zip_longest(histories, cases, known):
+            self.engine.budget.check()
+            self.interview.steps = self._steps(answers)
+            if question := self.interview.question(findings, pairs):
+                self.turns[answers] = Step(question.name, True, question.test.cost)
+                self.asked.add(question.name)
+            else:
+                self.turns[answers] = self.engine.beliefs(findings, self.targets)

@@ -21,7 +21,7 @@ from abduce.diagnosis.faults import (
     rounded,
     targets_of,
 )
-from abduce.diagnosis.next_test import NextTests, Test, next_tests
+from abduce.diagnosis.next_test import NextTests, Pairs, Test, next_tests
 from abduce.model.findings import Findings
 from abduce.model.graph import reachable
 from abduce.model.variable import Variable
@@ -149,7 +149,7 @@ class Interview:
         self.least_bits = min(WORTHWHILE_BITS, WORTHWHILE_SHARE * uncertainty)
         self._ending: Ending = "stopped"
 
-    def question(self, findings: Findings) -> Question | None:
+    def question(self, findings: Findings, known: Pairs | None = None) -> Question | None:
         """The best question for its cost, or None once none is worth asking."""
         network, asked = self.engine.network, [step.name for step in self.steps]
         if self.engine is not self._prior_engine:  # after an intervention
@@ -165,7 +165,7 @@ class Interview:
         if self._complaint[1]:
             causes = () if is_explained else network.ancestors(findings)
             aside = set(self.targets).difference(suspects, causes)
-        ranking = next_tests(self.engine, findings, self.targets, asked, aside)
+        ranking = next_tests(self.engine, findings, self.targets, asked, aside, known)
         is_confident = is_explained or ranking.leading.total >= CONFIDENT
         for test in ranking.tests:
             is_suspect = test.about.variable in suspects

@@ -1,8 +1,8 @@
 """Which observation is worth most for its cost: mutual information, one step ahead."""
 
-from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 from itertools import accumulate
 from math import prod, sqrt, tau
@@ -25,11 +25,12 @@ from abduce.diagnosis.faults import (
 from abduce.inference.beliefs import Beliefs
 from abduce.inference.exact.engine import ExactEngine
 from abduce.inference.gaussian.components import components
-from abduce.model.arrays import Floats, Ints
+from abduce.model.arrays import Floats, Ints, ratio
 from abduce.model.cases import Columns
 from abduce.model.findings import Findings, is_settled
 from abduce.model.network import Network
 from abduce.support import progress
+from abduce.support.caching import cached_property
 from abduce.support.errors import AbduceError, TooLarge
 from abduce.support.result import Result
 
@@ -56,72 +57,88 @@ class Prospect(NamedTuple):
     """A line for each outcome, with the targets' beliefs side by side."""
 
 
+Pairs = Mapping[str, Floats]
+"""For some tests, P(a state of the test, a state of a target | findings), a line for each state."""
+
+
 def prospects(
     engine: ExactEngine,
     findings: Findings,
     tests: Sequence[str],
     targets: Sequence[str],
-    pairs: Floats | None = None,
+    known: Pairs,
 ) -> dict[str, Prospect]:
-    """`pairs` are as from `_pairs`, if they are known already."""
-    sizes = engine.network.sizes
-    widths = [sizes[name] for name in targets]
+    network = engine.network
+    widths = [network.sizes[name] for name in targets]
     found = {}
-    if reals := [name for name in tests if not sizes[name]]:
+    if reals := [name for name in tests if not network.sizes[name]]:
         with engine.budget.task("Weighing readings", len(reals)) as advance:
             for name, forecast in _forecasts(engine, findings, reals, targets):
                 found[name] = _of_reading(name, forecast, widths)
                 advance(1)
-    if discrete := [name for name in tests if sizes[name]]:
-        # Either side can be supposed, as the pairs are the same. Fewer cases are quicker.
-        if pairs is None and sum(widths) < sum(sizes[name] for name in discrete):
-            pairs = _pairs(engine, findings, targets, discrete).T
-        elif pairs is None:
-            pairs = _pairs(engine, findings, discrete, targets)
-        chances = pairs[:, : sizes[targets[0]]].sum(axis=1)
-        after = pairs / np.where(chances > 0, chances, 1)[:, None]
-        after = _honest(after, widths)
-        chances = _honest(chances, [sizes[name] for name in discrete])
-        before = pairs[: sizes[discrete[0]]].sum(axis=0)
-        starts = _starts([sizes[name] for name in discrete])
-        bits = _by_target(
-            np.add.reduceat(chances[:, None] * _divergence(after, before), starts), widths
-        )
-        for name, start, gain in zip(discrete, starts.tolist(), bits, strict=True):
-            own = slice(start, start + sizes[name])
-            states = engine.network.variables[name].states
-            found[name] = Prospect(gain, states, chances[own], after[own])
+    if discrete := [name for name in tests if network.sizes[name]]:
+        if unknown := [name for name in discrete if name not in known]:
+            known = {**known, **_pairs(engine, [findings], unknown, targets)[0]}
+        pairs = np.vstack([known[name] for name in discrete])
+        sizes = [network.sizes[name] for name in discrete]
+        chances = pairs[:, : widths[0]].sum(axis=1)
+        after = _honest(ratio(pairs, chances[:, None]), widths)
+        chances, starts = _honest(chances, sizes), _starts(sizes)
+        terms = chances[:, None] * _divergence(after, pairs[: sizes[0]].sum(axis=0))
+        bits = _by_target(np.add.reduceat(terms, starts), widths)
+        for name, start, size, gain in zip(discrete, starts.tolist(), sizes, bits, strict=True):
+            own = slice(start, start + size)
+            found[name] = Prospect(gain, network.variables[name].states, chances[own], after[own])
     return found
 
 
+def foreseen(engine: ExactEngine, cases: Sequence[Findings], targets: Sequence[str]) -> list[Pairs]:
+    """What `next_tests` needs in each case. On a small network that takes half as long together.
+
+    On any other there is no gain, and the list is empty.
+    """
+    network = engine.network
+    tests = open_tests(network, {}, targets)
+    return _pairs(engine, cases, tests, targets) if _is_small(engine) and not network.reals else []
+
+
 def _pairs(
-    engine: ExactEngine, findings: Findings, supposed: Sequence[str], others: Sequence[str]
-) -> Floats:
-    """P(a state of one supposed, a state of one other | findings), for every such pair."""
-    sizes = [engine.network.sizes[name] for name in supposed]
-    count, is_small = sum(sizes), _is_small(engine)
-    possible = np.ones(count, bool)
-    if is_small:
+    engine: ExactEngine, cases: Sequence[Findings], tests: Sequence[str], targets: Sequence[str]
+) -> list[Pairs]:
+    """Supposes each state of each test; or of each target, if those are fewer. Either gives them.
+
+    Only a small network takes several cases.
+    """
+    sizes = engine.network.sizes
+    is_turned = sum(sizes[name] for name in targets) < sum(sizes[name] for name in tests)
+    supposed, others = (targets, tests) if is_turned else (tests, targets)
+    widths = [sizes[name] for name in supposed]
+    shape = len(cases), sum(widths)
+    possible, asked, findings, columns = np.ones(shape, bool), others, cases[0], {}
+    if _is_small(engine):
         # The engine redoes impossible cases in logarithms; here it is quicker to avoid them.
-        beliefs = engine.beliefs(findings, supposed)
-        possible = np.concatenate([beliefs.array(name) for name in supposed]) > 0
-    columns, asked = {}, others
-    for name, start, size in zip(supposed, _starts(sizes), sizes, strict=True):
-        own = slice(start, start + size)
-        columns[name] = np.ones((count, size))
-        columns[name][own] = np.where(possible[own, None], np.eye(size), 1)
-    if is_small:
+        possible = np.array([engine.beliefs(each, supposed).arrays(supposed) for each in cases]) > 0
         # With the findings as weights, and still asked about, one plan serves a whole interview.
-        weighted = {name: each.weights for name, each in findings.items() if each.weights}
-        for name, weights in weighted.items():
-            columns[name] = columns.get(name, np.ones((count, 1))) * weights
-        findings = {name: each for name, each in findings.items() if name not in weighted}
-        asked = engine.network.in_declared_order({*others, *weighted})
-    batch = engine.batch(columns, asked, findings)
-    logs = np.where(possible, batch.log_evidence, -np.inf)
-    chances = np.exp(logs - np.logaddexp.reduce(logs[: sizes[0]]))
-    pairs: Floats = chances[:, None] * np.hstack([batch.beliefs[name] for name in others])
-    return pairs
+        for at, case in enumerate(cases):
+            for name in filter(sizes.__getitem__, case):
+                if name not in columns:
+                    columns[name] = np.ones((*shape, sizes[name]))
+                columns[name][at] = case[name].weights
+        findings = {name: each for name, each in findings.items() if name not in columns}
+        asked = engine.network.in_declared_order({*others, *columns})
+    for name, start, size in zip(supposed, _starts(widths), widths, strict=True):
+        own = np.s_[:, start : start + size]
+        weights = columns.setdefault(name, np.ones((*shape, size)))
+        weights[own] *= np.where(possible[own][..., None], np.eye(size), 1)
+    batch = engine.batch({n: c.reshape(-1, sizes[n]) for n, c in columns.items()}, asked, findings)
+    logs = np.where(possible, batch.log_evidence.reshape(shape), -np.inf)
+    chances = np.exp(logs - np.logaddexp.reduce(logs[:, : widths[0]], axis=1, keepdims=True))
+    beliefs = np.hstack([batch.beliefs[name] for name in others]).reshape(*shape, -1)
+    ends = _starts([sizes[name] for name in tests])[1:]
+    return [
+        dict(zip(tests, np.split(each.T if is_turned else each, ends), strict=True))
+        for each in chances[..., None] * beliefs
+    ]
 
 
 def _is_small(engine: ExactEngine) -> bool:
@@ -277,21 +294,30 @@ class Outcome(NamedTuple):
         return self._asdict() | {key: each and each.to_json() for key, each in named.items()}
 
 
-class Test(NamedTuple):
+@dataclass(frozen=True)
+class Test:
     variable: str
     bits: float
     cost: float
     """With any setups that it would be the first to need."""
-    outcomes: tuple[Outcome, ...]
-    """Those that are possible."""
     question: str
     """The author's question, or else the variable's label."""
     about: Diagnosis
     """The diagnosis of which it tells most."""
+    _outcomes: Callable[[], Iterable[Outcome]] = field(repr=False, compare=False)
+
+    @cached_property
+    def outcomes(self) -> tuple[Outcome, ...]:
+        """Those that are possible."""
+        return tuple(self._outcomes())
 
     def to_json(self) -> dict[str, Any]:
-        outcomes = [each.to_json() for each in self.outcomes]
-        return {**self._asdict(), "outcomes": outcomes, "about": self.about.to_json()}
+        return {
+            **{key: getattr(self, key) for key in ("variable", "bits", "cost")},
+            "outcomes": [each.to_json() for each in self.outcomes],
+            "question": self.question,
+            "about": self.about.to_json(),
+        }
 
 
 @dataclass(frozen=True)
@@ -323,10 +349,12 @@ def next_tests(
     targets: Iterable[str] = (),
     skip: Collection[str] = (),
     aside: Collection[str] = (),
+    known: Pairs | None = None,
 ) -> NextTests:
     """Every observable variable by its mutual information with the targets, summed, per cost.
 
-    The tests in `skip` and the targets that are set `aside` do not count.
+    The tests in `skip` and the targets that are set `aside` do not count. What is `known` is
+    from `foreseen`.
     """
     network = engine.network
     names = targets_of(network, targets, "next")
@@ -339,8 +367,8 @@ def next_tests(
     around = [name for name in network.in_declared_order({*parents, *names}) if network.sizes[name]]
     found, coupled, paid = None, None, paid_setups(network, findings)
     with suppress(TooLarge):
-        if _can_weigh_all(engine, findings, tests, names, around):
-            found = prospects(engine, findings, tests, names)
+        if known or _can_weigh_all(engine, findings, tests, names, around):
+            found = prospects(engine, findings, tests, names, known or {})
     if found is None:
         if len(names) <= FEW_TARGETS:
             rough = screening.rough_bits_about(
@@ -410,12 +438,15 @@ def _weigh_shortlist(
             screening.loosened(network, loose, findings, [*tests, *targets]), budget
         )
     found, pairs = {}, screening.pairs_with_gates(engine, findings, tests, targets)
+    # Tests that lie above the findings add nothing to a plan, so one serves them all.
+    inside = [name for name in tests if name in upstream]
+    groups = [inside] * bool(inside) + [[name] for name in tests if name not in inside]
     with engine.budget.task("Weighing tests", len(tests)) as advance:
-        for name in tests:
+        for group in groups:
             # A second engine must not fill a second memory budget with arrays used only once.
             weigher = engine if coupled == len(rivals) else engine.replacing(engine.network)
-            found[name] = prospects(weigher, findings, [name], targets, pairs.get(name))[name]
-            advance(1)
+            found |= prospects(weigher, findings, group, targets, pairs)
+            advance(len(group))
     return found, coupled if coupled < len(rivals) else None
 
 
@@ -455,11 +486,14 @@ class _Candidates:
         shares = prospect.bits[self._counts]
         bits, told = float(shares.sum()), self._targets[int(shares.round(12).argmax())]
         about = self._likeliest[told] if bits else self.leading
+        variable, outcomes = self._network.variables[name], partial(self._outcomes, prospect, about)
+        return Test(name, bits, cost, variable.ask or variable.label, about, outcomes)
+
+    def _outcomes(self, prospect: Prospect, about: Diagnosis) -> Iterator[Outcome]:
         totals = np.add.reduceat(prospect.after[:, self._columns], self._groups, axis=1)
         rises = (totals - self._before).round(10)
         leaders, risers = totals.round(10).argmax(axis=1).tolist(), rises.argmax(axis=1).tolist()
         followed = self._column(self.leading.variable, self.leading.state)
-        outcomes = []
         for at, (state, after) in enumerate(zip(prospect.outcomes, prospect.after, strict=True)):
             chance = None if prospect.chances is None else float(prospect.chances[at])
             if chance != 0:
@@ -470,9 +504,7 @@ class _Candidates:
                 is_news = not is_mirror and rises[at, risers[at]] >= LEAST_RISE
                 then = self._given(about, after), self._given(leader, after)
                 risen = self._given(riser, after) if is_news else None
-                outcomes.append(Outcome(state, chance, float(after[followed]), *then, risen))
-        variable = self._network.variables[name]
-        return Test(name, bits, cost, tuple(outcomes), variable.ask or variable.label, about)
+                yield Outcome(state, chance, float(after[followed]), *then, risen)
 
     def _column(self, name: str, state: str) -> int:
         return self._start[name] + self._network.variables[name].states.index(state)
