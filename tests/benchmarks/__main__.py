@@ -25,6 +25,7 @@ NAMES = (
     "calibration",
     "learning",
     "classification",
+    "interfaces",
     "serving",
 )
 

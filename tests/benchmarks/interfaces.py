@@ -103,10 +103,14 @@ def special_paths(folder):
     seen = abduce.Consultation(hepar2)
     seen.observe(findings_on(hepar2))
     first, overview = next(iter(seen.findings.values())), seen.overview()
-    data = overview.to_json()
+    data, picture, layers = overview.to_json(), seen.graph(), layout._layers
 
     def retracting():
         seen.retract(first.name), seen.beliefs(), seen.undo(), seen.beliefs()
+
+    def drawing():
+        layers.cache_clear()
+        picture.document(".svg")
 
     def as_json():
         result.json_line(data)
@@ -125,6 +129,7 @@ def special_paths(folder):
         "Halving the suspects": ("a clash, link", clash(link), cases, "_minimal", dropping_each),
         "Keeping a log's columns": ("`reload`", reloading, cases, "_is_alike", lambda *_: False),
         "Spelling like rows once": ("`save`", keeping, steps, "distinct_rows", all_distinct),
+        "Remembered layers": ("`graph`, SVG", drawing, layout, "_layers", layers.__wrapped__),
         "Remembered widths": ("`beliefs`", overview.__str__, text, "_length", uncached),
         "Trying plain JSON first": ("`beliefs`", as_json, result, "json_line", converting),
     }

@@ -146,7 +146,9 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--users", type=int, default=50)
     parser.add_argument("--findings", type=int, default=6, help="for each user")
-    parser.add_argument("--kb", default=KB)
+    parser.add_argument(
+        "--kb", default=KB, help="remembered priors tell on a costly one, as barley"
+    )
     parser.add_argument("--paths", action="store_true", help="also do without each special path")
     arguments = parser.parse_args()
     network, users = abduce.load(kb := arguments.kb), arguments.users

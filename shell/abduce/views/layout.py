@@ -4,6 +4,7 @@ from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import lru_cache
 from graphlib import TopologicalSorter
 from itertools import accumulate, pairwise
 from typing import Any, NamedTuple
@@ -200,8 +201,8 @@ def _part(
     if len(names) == 1:
         return Layout(*sizes[names[0]], {names[0]: (0, 0)}, {}, sideways)
     place = {name: at for at, name in enumerate(names)}
-    ports = {at: name.enters for name, at in place.items() if isinstance(name, _Port)}
-    layers = Layers(len(names), [(place[a], place[b]) for a, b in links if a in place], ports)
+    ports = tuple((at, name.enters) for name, at in place.items() if isinstance(name, _Port))
+    layers = _layers(len(names), tuple((place[a], place[b]) for a, b in links if a in place), ports)
     boxes = [sizes[name][::-1] if sideways else sizes[name] for name in names]
     bends = sum(map(len, layers.rows)) - len(boxes)
     centre = layers.centres([breadth + _BETWEEN_BOXES for breadth, _ in boxes] + [_BEND] * bends)
@@ -237,6 +238,12 @@ def _part(
             ]
     corners = {name: point(centre[at] - half[at], span[at][0]) for at, name in enumerate(names)}
     return Layout(*point(breadth + left, top - gap), corners, paths, sideways)
+
+
+@lru_cache(maxsize=64)
+def _layers(boxes: int, links: Sequence[Link], ports: Sequence[tuple[int, bool]]) -> "Layers":
+    """They are the same upright and turned, in every instance, and whatever the findings."""
+    return Layers(boxes, links, dict(ports))
 
 
 class Layers:
@@ -299,7 +306,7 @@ class Layers:
                 place[node] = len(rows[self._level[node]])
                 rows[self._level[node]].append(node)
                 waiting += reversed(self._below[node] + self._above[node])
-        found = []
+        found: list[tuple[int, list[list[int]]]] = []
         for turn in range(max(2, min(_SWEEPS, _SWEPT_NODES // len(place)))):
             side, step = (self._below, -1) if turn % 2 else (self._above, 1)
             for row in rows[::step]:
@@ -310,6 +317,8 @@ class Layers:
                 place.update((node, at) for at, node in enumerate(row))
             for row in rows[::step] + rows[::-step]:
                 self._swap_neighbours(row, place)
+            if any(rows == earlier for _, earlier in found[-2::-2]):
+                break  # From here on the sweeps would repeat.
             found.append((self._crossings(rows, place), [row.copy() for row in rows]))
         return min(found)
 
