@@ -20,6 +20,7 @@ print(*set(sys.modules) - before)
 LIBRARIES = ("abduce", "charset_normalizer", "numpy._typing", "numpy.typing", "rich")
 NEVER_AT_START = """
     rich.console abduce.io.formats abduce.io.cases abduce.io.language.writer abduce.learning
+    abduce.explain.workings abduce.io.language.mistakes
     abduce.lsp abduce.web abduce.inference.decisions abduce.inference.gaussian
     abduce.inference.sampling abduce.inference.symbolic abduce.inference.temporal
 """

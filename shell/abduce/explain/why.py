@@ -7,7 +7,7 @@ import math
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -15,10 +15,8 @@ from abduce.explain.account import Step, account
 from abduce.explain.doubts import Turn, Unexplained, turn, unexplained
 from abduce.explain.grouping import is_suspect, marks_faults
 from abduce.explain.hypothesis import NOTHING, Hypothesis, Posteriors
-from abduce.explain.ledger import Remainder, Row
 from abduce.explain.traces import Trace
 from abduce.explain.trails import KINDS, Kind, Trails, is_fixed, label, pattern_of, setting
-from abduce.explain.workings import Workings, workings
 from abduce.inference.exact.engine import ExactEngine
 from abduce.model.arrays import ratio
 from abduce.model.findings import Finding, Findings, is_settled
@@ -26,6 +24,10 @@ from abduce.model.variable import Variable
 from abduce.support.caching import cached_property
 from abduce.support.errors import AbduceError, TooLarge
 from abduce.support.result import Result
+
+if TYPE_CHECKING:
+    from abduce.explain.ledger import Remainder, Row
+    from abduce.explain.workings import Workings
 
 Named = str | tuple[str, ...] | None
 """A state, several that count as one, or None to have one chosen."""
@@ -83,16 +85,18 @@ class Explanation(Result):
         return " or ".join(self.states) if self.states else None
 
     @cached_property
-    def workings(self) -> Workings:
+    def workings(self) -> "Workings":
         """A comparison has none."""
+        from abduce.explain.workings import Workings, workings
+
         return Workings() if self.versus else workings(self._posteriors, self.kinds)
 
     @property
-    def ledger(self) -> tuple[Row, ...]:
+    def ledger(self) -> tuple["Row", ...]:
         return self.workings.ledger
 
     @property
-    def remainder(self) -> Remainder | None:
+    def remainder(self) -> "Remainder | None":
         return self.workings.remainder
 
     @property

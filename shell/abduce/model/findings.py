@@ -12,7 +12,7 @@ from abduce.model.variable import Variable, is_missing
 from abduce.support import words
 from abduce.support.errors import AbduceError, ImpossibleEvidence
 
-_MEASURE = re.compile(r"([-+−]?\.?\d(?:[\d.,]|[ '’\xa0\u202f]\d|[eE][-+]?\d)*+)\s*+(\D.*)")
+_MEASURE = r"([-+−]?\.?\d(?:[\d.,]|[ '’\xa0\u202f]\d|[eE][-+]?\d)*+)\s*+(\D.*)"
 _AS_TYPED = str.maketrans({"°": "", "μ": "u", "Ω": "ohm", "l": "L", " ": ""})
 
 
@@ -90,7 +90,7 @@ def observed(variable: Variable, value: str | float | None) -> Finding:
 
 def without_unit(variable: Variable, value: str | float) -> str | float:
     """`38.2` for `38.2 °C`. Nothing is converted, so any unit but its own is refused."""
-    found = variable.unit and isinstance(value, str) and _MEASURE.fullmatch(value.strip())
+    found = variable.unit and isinstance(value, str) and re.fullmatch(_MEASURE, value.strip())
     if not found or variable.find_state(value) is not None:
         return value
     if not is_unit_of(variable, found[2]):

@@ -28,9 +28,7 @@ _TOKEN = re.compile(
     r'|(?P<word>[<>]=[^\s,|()~"]*+|[^\s,|()~"=!]++)'
 )
 
-_TIGHT_BOUND = re.compile(
-    r'(?!.*\s[<>]=?\s*[0-9.])(?:[^"#]|"[^"]*+")*(?<=[^\s=])(?=[<>]=?\s*[0-9.])'
-)
+_TIGHT_BOUND = r'(?!.*\s[<>]=?\s*[0-9.])(?:[^"#]|"[^"]*+")*(?<=[^\s=])(?=[<>]=?\s*[0-9.])'
 """Up to the last sign before a number, as in `X>0.9`, if no such sign stands apart."""
 
 _ESCAPE = re.compile(r'\\["\\]|\\u\{[0-9a-fA-F]{1,4}\}')
@@ -130,7 +128,7 @@ def parse(form: str, text: str, usage: str) -> Arguments:
         node = parse_command(form.capitalize(), text)
     except Mismatch as mismatch:
         # A name may hold < or >, so that is taken for a sign only if the line needs one.
-        if form == "expectation" and (bound := _TIGHT_BOUND.match(text)):
+        if form == "expectation" and (bound := re.match(_TIGHT_BOUND, text)):
             return parse(form, f"{bound[0]} {text[bound.end() :]}", usage)
         raise _mistake(text, mismatch.args[0], usage) from None
     # Where a rule has matched nothing, textX gives no object.

@@ -1,11 +1,10 @@
 """`why` and `independent`. The ledger and routes are cells of text that the report shows too."""
 
 from collections.abc import Collection, Iterator, Sequence
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from abduce.explain.hypothesis import Factor, side
 from abduce.explain.independence import Independence
-from abduce.explain.ledger import Chain, Move, Row
 from abduce.explain.trails import KINDS
 from abduce.explain.why import Explanation
 from abduce.io.language import notation
@@ -28,6 +27,9 @@ from abduce.views.text import (
 )
 from abduce.views.versus import Comparison
 from abduce.views.wording import Story, amount, factor, named, stories
+
+if TYPE_CHECKING:
+    from abduce.explain.ledger import Chain, Move, Row
 
 MOST_LINES = 16
 """In a longer ledger, each run of findings that do little is folded into one line."""
@@ -213,7 +215,7 @@ def legend(explanation: Explanation, shown: Sequence[Entry]) -> list[str]:
     ]
 
 
-def _runs(rows: Sequence[Row]) -> Iterator[list[Row]]:
+def _runs(rows: Sequence["Row"]) -> Iterator[list["Row"]]:
     """Each row by itself, but for neighbours of one kind that are too many and too weak to show."""
     strongest = sorted(rows, key=lambda row: -abs(row.strength))[:MOST_LINES]
     kept = {
@@ -271,7 +273,7 @@ def drawn(trail: Sequence[str], forwards: Sequence[bool], known: Collection[str]
     return " ".join([names[0], *links])
 
 
-def _route(explanation: Explanation, chain: Chain) -> Route:
+def _route(explanation: Explanation, chain: "Chain") -> Route:
     moves = [told for move in reversed(chain.moves) if (told := _move(explanation, move))]
     if len(moves) > MOST_MOVES:
         moves[MOST_MOVES - 1 :] = [f"further on {moves[-1]}"]
@@ -279,7 +281,7 @@ def _route(explanation: Explanation, chain: Chain) -> Route:
     return Route(drawn(chain.trail, chain.forwards, chain.known), standing, ", then ".join(moves))
 
 
-def _move(explanation: Explanation, move: Move) -> str:
+def _move(explanation: Explanation, move: "Move") -> str:
     before, after = (
         number(value, move.unit) if move.state is None else percent(value)
         for value in (move.before, move.after)

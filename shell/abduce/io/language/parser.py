@@ -26,7 +26,6 @@ from abduce.io.language.grammar import (
     Statements,
     terminal,
 )
-from abduce.io.language.mistakes import report_mismatch
 from abduce.io.language.syntax import (
     Line,
     Node,
@@ -195,7 +194,7 @@ class Parser:
         try:
             statement: Statement = _head_builder(sentence, has_block)(words)
         except Mismatch as mismatch:
-            report_mismatch(self.source, piece, "", *mismatch.args)
+            self._report(mismatch, piece)
             return None
         statement.lines, statement.options = [statement.row] if statement.row else [], []
         if statement.start > words[0].start():
@@ -214,7 +213,7 @@ class Parser:
             entry = _entry_builder(statement.head, sentence)(words)
         except Mismatch as mismatch:
             block = "prior" if statement.row else statement.keyword.replace("amend", "variable")
-            report_mismatch(self.source, piece, block, *mismatch.args)
+            self._report(mismatch, piece, block)
             statement.damaged = True
             return
         if isinstance(entry, Option):
@@ -227,6 +226,11 @@ class Parser:
                 entry.row.labels = (Token(self.source.typed(place), *place, "condition"),)
                 entry.row.condition = condition
             statement.lines.append(entry.row)
+
+    def _report(self, mismatch: Mismatch, piece: Span, block: str = "") -> None:
+        from abduce.io.language.mistakes import report_mismatch
+
+        report_mismatch(self.source, piece, block, *mismatch.args)
 
     def _closed(self, brace: int) -> int:
         """Where the block ends, if a `}` comes before any other `{` or bad quote; otherwise -1."""

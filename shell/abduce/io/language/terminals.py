@@ -7,16 +7,14 @@ from functools import cache, lru_cache
 from abduce.io.language.grammar import BLANKS, RESERVED, terminal
 
 _ESCAPE = r'\\(["\\n])|\\u\{([0-9a-fA-F]{1,4})\}'
-_WINDOWS_PATH = re.compile(
-    r"""^[A-Za-z]:\\(?![\\"])                   # C:\new
+_WINDOWS_PATH = r"""(?x)
+      ^[A-Za-z]:\\(?![\\"])                     # C:\new
     | (?<!\w)[A-Za-z]:\\(?![\\"n]|u\{)          # see C:\docs\new
     | (?<!\w)[A-Za-z]:\\n[\w-]*\.[A-Za-z]{2,4}\b # see C:\new.pdf
     | [\w:%]\\n[\w.-]*\\(?![\\"n]|u\{)\w          # My files\new\x
     | [\w%]\\(?![\\"n]|u\{)[\w.-]+\\n            # My files\x\new
     | ^(?:\.\.?|\\\\[\w.$-]+)\\(?![\\"]|u\{)    # ..\new and \\server\new
-    | ^[\w.-]+(?:\\[\w.-]+)+\.[A-Za-z]{2,4}$    # docs\new.pdf""",
-    re.VERBOSE,
-)
+    | ^[\w.-]+(?:\\[\w.-]+)+\.[A-Za-z]{2,4}$    # docs\new.pdf"""
 DOUBTFUL_BREAK = re.compile(
     r"""(?<!\w)[A-Za-z]:\n\w             # see C:\new
     | \w\n[\w-]*\.[A-Za-z]{2,4}\b        # see manuals\new.pdf
@@ -55,7 +53,7 @@ def quote_text(text: str) -> str:
     escaped = re.sub(
         _UNSAFE, lambda found: _SHORT_ESCAPES.get(found[0], f"\\u{{{ord(found[0]):x}}}"), text
     )
-    if _WINDOWS_PATH.search(escaped) or DOUBTFUL_BREAK.search(text):
+    if re.search(_WINDOWS_PATH, escaped) or DOUBTFUL_BREAK.search(text):
         escaped = re.sub(r"\\.", lambda each: r"\u{a}" if each[0] == r"\n" else each[0], escaped)
     return f'"{escaped}"'
 
@@ -78,7 +76,7 @@ def plain_name(typed: str) -> str:
 
 def unquote_text(typed: str) -> str:
     """As `unquote`, but in a Windows path `\\n` is the start of a name, not a line break."""
-    if "\\" in typed and _WINDOWS_PATH.search(typed[1:-1]):
+    if "\\" in typed and re.search(_WINDOWS_PATH, typed[1:-1]):
         typed = re.sub(r"\\.", _as_in_a_path, typed)
     return unquote(typed)
 
