@@ -3,7 +3,7 @@ from contextlib import nullcontext
 import numpy as np
 import pytest
 
-from abduce.diagnosis import next_test
+from abduce.diagnosis import information, screening
 from abduce.diagnosis.next_test import next_tests
 from abduce.inference.exact.engine import ExactEngine
 from abduce.model import findings as finding
@@ -36,7 +36,7 @@ def check(result, network, findings, targets):
 
 @pytest.mark.parametrize("seed", range(40))
 def test_bits_and_outcomes_agree_with_brute_force(seed, monkeypatch):
-    monkeypatch.setattr(next_test, "SMALL_VARIABLES", 100 * (seed // 20))
+    monkeypatch.setattr(information, "SMALL_VARIABLES", 100 * (seed // 20))
     engine, findings = random_case(seed, 6)
     network = engine.network
     targets = list(network.variables)[: seed % 3]
@@ -57,9 +57,9 @@ def test_with_no_marks_every_other_variable_is_observable():
 
 @pytest.mark.parametrize("seed", range(12))
 def test_a_shortlist_is_labelled_and_weighed_exactly(seed, monkeypatch):
-    monkeypatch.setattr(next_test, "_can_weigh_all", lambda *_: False)
-    monkeypatch.setattr(next_test, "FEW_TARGETS", 8 * (seed % 2))
-    monkeypatch.setattr(next_test, "SHORTLIST", 2)
+    monkeypatch.setattr(screening, "_can_weigh_all", lambda *_: False)
+    monkeypatch.setattr(screening, "FEW_TARGETS", 8 * (seed % 2))
+    monkeypatch.setattr(screening, "SHORTLIST", 2)
     engine, findings = random_case(seed, 8)
     result = next_tests(engine, findings)
     check(result, engine.network, findings, faults_of(engine.network))
@@ -86,9 +86,26 @@ def test_estimates_are_labelled_and_still_pick_a_good_test():
     assert "estimates" in str(rough)
     assert not rough.to_json()["exact"]
     # The worst setting: an ambiguous case, and the fewest faults that are ever left to compete.
-    assert rough.coupled == next_test.FEW_TARGETS
+    assert rough.coupled == screening.FEW_TARGETS
     assert {test.variable: test.bits for test in rough.tests} == pytest.approx(exact, rel=0.4)
     assert exact[rough.tests[0].variable] >= 0.9 * max(exact.values())
+
+
+def test_gates_that_are_slow_to_weigh_are_ranked_by_simulation(monkeypatch):
+    events = [f"E{at}" for at in range(6)]
+    text = "".join(
+        f"variable {n} {{ fault }}\nprior {n}: 0.{at + 1}\n" for at, n in enumerate(events)
+    )
+    gates = {f"G{at}": f"{events[at]} {['and', 'or'][at % 2]} {events[at - 1]}" for at in range(6)}
+    gates["Top"] = f"at least 2 of ({', '.join(gates)})"
+    network = loads(text + "".join(f"variable {n}\nrule {n} if {r}\n" for n, r in gates.items()))
+    findings = {"Top": finding.observed(network.variables["Top"], "yes")}
+    engine = ExactEngine(network)
+    every = next_tests(engine, findings).tests
+    monkeypatch.setattr(engine.logic, "at_hand", lambda *_: [])
+    few = next_tests(engine, findings)
+    assert [t.bits for t in few.tests] == pytest.approx([t.bits for t in every[:3]])
+    assert [t.variable for t in few.tests] == [t.variable for t in every[:3]] and not few.exact
 
 
 def test_a_free_test_comes_first_unless_it_tells_nothing():

@@ -18,8 +18,8 @@ from abduce.diagnosis.faults import (
     probability_of,
     targets_of,
 )
+from abduce.diagnosis.information import foreseen
 from abduce.diagnosis.interview import LIKELY, Interview, Step
-from abduce.diagnosis.next_test import foreseen
 from abduce.inference.beliefs import Beliefs
 from abduce.inference.exact.engine import ExactEngine
 from abduce.inference.sampling.forward import Batch, forward, generator

@@ -21,7 +21,8 @@ from abduce.diagnosis.faults import (
     rounded,
     targets_of,
 )
-from abduce.diagnosis.next_test import NextTests, Pairs, Test, next_tests
+from abduce.diagnosis.information import Pairs
+from abduce.diagnosis.next_test import NextTests, Test, next_tests
 from abduce.model.findings import Findings
 from abduce.model.graph import reachable
 from abduce.model.variable import Variable

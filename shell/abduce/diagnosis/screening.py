@@ -1,20 +1,138 @@
-"""For networks in which weighing every test against every fault would take hours."""
+"""Weighs every test; or, where that would take too long, a shortlist from a rough ranking."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
+from contextlib import suppress
+from typing import Any
 
 import numpy as np
 
-from abduce.diagnosis.faults import entropies, entropy
+from abduce.diagnosis.faults import entropies, entropy, rounded
+from abduce.diagnosis.information import Prospect, prospects
 from abduce.inference.exact.engine import ExactEngine
 from abduce.inference.exact.prediction import CANCELLATION
-from abduce.model.arrays import Floats
+from abduce.inference.methods import Unreliable
+from abduce.model.arrays import Bools, Floats
 from abduce.model.distributions import Table
 from abduce.model.findings import Finding, Findings
 from abduce.model.network import Network
-from abduce.support.errors import ImpossibleEvidence
+from abduce.support.errors import ImpossibleEvidence, TooLarge
+
+FEW_TARGETS = 8
+"""With no more than these, each of their states can be supposed in turn."""
+_PAIR_WORK, _LINK_WORK = 6e4, 3e5
+"""What the engine does not count: for a test and a target, and to plan for a link into a test."""
+SHORTLIST = 16
+_SIMULATED_CASES, _SIMULATED_SHORTLIST = 8000, 3
 
 
-def rough_bits(
+def weigh(
+    engine: ExactEngine,
+    findings: Findings,
+    tests: Sequence[str],
+    targets: Sequence[str],
+    place: Callable[[str, float], Any],
+) -> tuple[dict[str, Prospect], int | None]:
+    """`place` ranks a test by its bits. If the figures are estimates, gives `coupled` with them."""
+    network = engine.network
+
+    def best(bits: Mapping[str, float], count: int) -> list[str]:
+        return sorted(tests, key=lambda name: place(name, bits[name]))[:count]
+
+    parents = {parent for name in tests for parent in network.parents[name]}
+    around = [n for n in network.in_declared_order({*parents, *targets}) if network.sizes[n]]
+    if not network.reals and len(engine.logic.at_hand(findings, tests)) < len(tests):
+        # In a large fault tree, each gate takes a decision diagram of its own, and seconds.
+        with suppress(Unreliable):
+            few = best(simulated_bits(engine, findings, tests, targets), _SIMULATED_SHORTLIST)
+            return prospects(engine, findings, few, targets, {}), None
+    with suppress(TooLarge):
+        if _can_weigh_all(engine, findings, tests, targets, around):
+            return prospects(engine, findings, tests, targets, {}), None
+    if len(targets) <= FEW_TARGETS:
+        rough = _rough_bits_about(engine, findings, targets, tests, around)
+    else:
+        rough = _rough_bits(network, _beliefs(engine, findings, around), tests)
+    return _weigh_shortlist(engine, findings, best(rough, SHORTLIST), targets)
+
+
+def _beliefs(engine: ExactEngine, findings: Findings, names: Sequence[str]) -> dict[str, Floats]:
+    beliefs = engine.beliefs(findings, names)
+    return {name: beliefs.array(name) for name in names}
+
+
+def _can_weigh_all(
+    engine: ExactEngine,
+    findings: Findings,
+    tests: Sequence[str],
+    targets: Sequence[str],
+    around: Sequence[str],
+) -> bool:
+    most = engine.budget.brief.work
+    if len(targets) > FEW_TARGETS and len(tests) * len(targets) * _PAIR_WORK > most:
+        return False
+    links = sum(len(engine.network.parents[name]) for name in tests)
+    if links > max(most / _LINK_WORK, 2 * len(tests)) and len(tests) > len(around):
+        return False
+    work = _work(engine, findings, [*targets, *tests])
+    if work * 2 * min(len(tests), len(targets)) <= most:
+        return True
+    # For a few targets, drawing up a shortlist may take nearly as long.
+    return len(targets) <= FEW_TARGETS and work <= 10 * _work(engine, findings, around)
+
+
+def _weigh_shortlist(
+    engine: ExactEngine, findings: Findings, tests: Sequence[str], targets: Sequence[str]
+) -> tuple[dict[str, Prospect], int | None]:
+    """A test at a time; on a simpler network, if the findings make each pass slow."""
+    network, budget, wanted = engine.network, engine.budget, set(targets)
+    upstream = network.in_declared_order(network.ancestors(findings).difference(findings))
+    rivals = [name for name in upstream if name in wanted or network.variables[name].faults]
+    beliefs = _beliefs(engine, findings, [*rivals, *targets])  # On the plan that exists.
+    rivals.sort(key=lambda name: (name not in wanted, -rounded(entropy(beliefs[name]))))
+    coupled = len(rivals)
+    # An outcome can double the work of a pass, and a test has two outcomes or more.
+    while (
+        coupled > FEW_TARGETS
+        and 4 * len(tests) * _work(engine, findings, targets) > budget.brief.work
+    ):
+        coupled = max(FEW_TARGETS, min(coupled // 2, 64))
+        loose = {name: beliefs[name] for name in rivals[coupled:]}
+        engine = ExactEngine(_loosened(network, loose, findings, [*tests, *targets]), budget)
+    found, pairs = {}, pairs_with_gates(engine, findings, tests, targets)
+    # Tests that lie above the findings add nothing to a plan, so one serves them all.
+    inside = [name for name in tests if name in upstream]
+    groups = [inside] * bool(inside) + [[name] for name in tests if name not in inside]
+    with engine.budget.task("Weighing tests", len(tests)) as advance:
+        for group in groups:
+            # A second engine must not fill a second memory budget with arrays used only once.
+            weigher = engine if coupled == len(rivals) else engine.replacing(engine.network)
+            found |= prospects(weigher, findings, group, targets, pairs)
+            advance(len(group))
+    return found, coupled if coupled < len(rivals) else None
+
+
+def _work(engine: ExactEngine, findings: Findings, targets: Sequence[str]) -> float:
+    return engine.cost(findings, targets).work
+
+
+def simulated_bits(
+    engine: ExactEngine, findings: Findings, tests: Sequence[str], targets: Sequence[str]
+) -> dict[str, float]:
+    """What each test tells about the targets in simulated cases that fit the findings."""
+    from abduce.inference.sampling.adaptive import Adaptive
+
+    worlds = Adaptive(engine).worlds(findings, [*tests, *targets], _SIMULATED_CASES)
+
+    def holds(name: str) -> Bools:
+        return np.asarray(worlds.values[name] == np.arange(worlds.sizes[name])[:, None])
+
+    states = np.vstack([*map(holds, targets)]).T.astype(np.float32)
+    pairs = {name: (holds(name) @ states).astype(float) / worlds.count for name in tests}
+    found = prospects(engine, findings, tests, targets, pairs)
+    return {name: float(each.bits.sum()) for name, each in found.items()}
+
+
+def _rough_bits(
     network: Network, beliefs: Mapping[str, Floats], tests: Sequence[str]
 ) -> dict[str, float]:
     """What each test would tell about its own parents, if they were independent.
@@ -67,10 +185,10 @@ def _information(weights: Floats, chances: Floats) -> float:
     return entropy(weights @ chances) - float(weights @ entropies(chances))
 
 
-def rough_bits_about(
+def _rough_bits_about(
     engine: ExactEngine,
     findings: Findings,
-    targets: Mapping[str, Floats],
+    targets: Sequence[str],
     tests: Sequence[str],
     around: Sequence[str],
 ) -> dict[str, float]:
@@ -82,7 +200,7 @@ def rough_bits_about(
     # Asking only whether a gate stays at its lowest is much faster than `predict`.
     gates = (name for name in tests if network.distributions[name].lowest_state is not None)
     forms = {name: network.discrete(name).cumulative(network.sizes) for name in gates}
-    for target, belief in targets.items():
+    for target, belief in _beliefs(engine, findings, targets).items():
         possible = np.flatnonzero(belief).tolist()
         cases = []
         for state in possible:
@@ -143,7 +261,7 @@ def pairs_with_gates(
     return found
 
 
-def loosened(
+def _loosened(
     network: Network, loose: Mapping[str, Floats], observed: Collection[str], kept: Collection[str]
 ) -> Network:
     """The part above `kept`, in which the `loose` variables no longer compete for the findings.
