@@ -23,7 +23,7 @@ class AnyPair(Discrete):
 
     pairs: tuple[tuple[str, str], ...]
 
-    def parts(self, parents, state, sizes):
+    def parts(self, parents, known, sizes):
         so_far = Helper(0, 2)
         parts = [Part((*self.pairs[0], so_far), AND)]
         for at, pair in enumerate(self.pairs[1:], 1):

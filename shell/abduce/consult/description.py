@@ -52,7 +52,7 @@ class Description(Result):
     def intervals(self, row: int) -> list[tuple[float, float]] | None:
         """Each state's 95% credible interval, if the row of a table says what it is worth."""
         table = self.network.distributions[self.name]
-        if not (table.has_intervals and table.worth(row) > 0):
+        if table.full_table is None or not table.worth(row) > 0:
             return None
         from abduce.learning.information import credible_interval
 
@@ -65,7 +65,7 @@ class Description(Result):
         if conditions := numbers.get("conditions"):
             caption, variables = self.network.discrete(self.name).caption, self.network.variables
             numbers["conditions"] = [caption(row, variables) for row in range(len(conditions))]
-        if distribution.has_intervals and numbers["cases"] is not None:
+        if distribution.full_table is not None and numbers["cases"] is not None:
             numbers["intervals"] = [self.intervals(row) for row in range(distribution.row_count)]
         return {
             "variable": self.name,

@@ -216,7 +216,8 @@ def _tables_left(
             n: position[n] for n in (*parents, name) if n not in known
         }
         is_given = carried and given.issuperset(parents)
-        parts = network.discrete(name).parts(parents, state, network.sizes) if is_given else []
+        own = {} if state is None else {name: state}
+        parts = network.discrete(name).parts(parents, own, network.sizes) if is_given else []
         helpers = sorted(
             {each for part in parts for each in part.scope if isinstance(each, Helper)}
         )

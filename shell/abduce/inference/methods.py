@@ -307,7 +307,7 @@ def is_table(network: Network, name: str) -> bool:
     if not sizes[name] or (distribution := network.discrete(name)).carried_states(None):
         return False
     fits = prod(sizes[each] for each in (*parents, name)) <= limits.TABLE_ENTRIES
-    return fits and len(distribution.parts(parents, None, sizes)) == 1
+    return fits and len(distribution.parts(parents, {}, sizes)) == 1
 
 
 def impossible() -> ImpossibleEvidence:

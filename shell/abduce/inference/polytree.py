@@ -95,7 +95,7 @@ class ChainFamily:
         sizes: dict[Hashable, int] = {each: network.sizes[each] for each in parents}
         stages: list[list[tuple[Sequence[Hashable], Floats]]] = [[]]
         waiting = dict.fromkeys(parents, True)
-        for scope, key in distribution.parts(parents, None, network.sizes):
+        for scope, key in distribution.parts(parents, {}, network.sizes):
             for each in scope:
                 if isinstance(each, str) and waiting.pop(each, False):
                     self.parents.append(each)

@@ -25,7 +25,7 @@ class Vote(Discrete):
     def carried_states(self, state):
         return self.needed + 1
 
-    def parts(self, parents, state, sizes):
+    def parts(self, parents, known, sizes):
         counts = [Helper(at, self.needed + 1, is_determined=True) for at in range(len(parents) + 1)]
         links = [Part(scope, "link") for scope in zip(parents, counts, counts[1:], strict=False)]
         return [Part((counts[0],), "start"), *links, Part((counts[-1], self.variable), "end")]

@@ -79,7 +79,7 @@ def decompose(
     ) -> None:
         name = distribution.variable
         helpers: dict[Helper, int] = {}
-        for part in distribution.parts_given(parents, known, states):
+        for part in distribution.parts(parents, known, states):
             scope, hidden, rank = [], [], _FIRST
             for each in part.scope:
                 if isinstance(each, str):

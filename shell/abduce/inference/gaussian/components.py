@@ -160,7 +160,6 @@ class Readings:
         constants = {name: network.distributions[name].constant for name in network.reals}
         self._constants = {name: value for name, value in constants.items() if value is not None}
         """Set by an intervention, and so as good as read."""
-        self._latest: tuple[Any, Weighed] | None = None
         self._remembered: dict[tuple[int, bool], tuple[Any, list[Weighed]]] = {}
         self.groups = tuple(dict.fromkeys(c.parents for c in self._components if c.parents))
         """The indicators of a plan that serves any findings."""
@@ -196,9 +195,6 @@ class Readings:
 
         With `whole`, the groups are among `groups`.
         """
-        key = readings, tuple(targets), whole, known
-        if self._latest and self._latest[0] == key:
-            return self._latest[1]
         shares, unread = [], [name for name in targets if name not in readings]
         for at, (read, asked) in self._by_component(readings, unread):
             component = self._components[at]
@@ -213,7 +209,6 @@ class Readings:
         weighed = _gathered(shares, 1)
         for name in readings.keys() & targets:
             weighed.mixtures[name] = Mixture((), np.array(readings[name]), np.zeros(()))
-        self._latest = key, weighed
         return weighed
 
     def parts(

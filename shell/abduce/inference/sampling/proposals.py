@@ -187,7 +187,7 @@ def stand_in(
         name: Table.of(name, (), np.full(sizes[name], 1 / sizes[name]))
         for name in filter(sizes.__getitem__, names)
         if not (is_table(network, name) or (own := network.discrete(name)).carried_states(None))
-        and len(own.parts(own.parents, None, sizes)) == 1
+        and len(own.parts(own.parents, {}, sizes)) == 1
     }
     if not reals and not tables:
         return network, findings, []

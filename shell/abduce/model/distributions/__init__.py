@@ -15,7 +15,7 @@ from abduce.model.distributions.base import (
     check_table_size,
     uses_by_row,
 )
-from abduce.model.distributions.gate import ConditionalGate, Gate, raising
+from abduce.model.distributions.gate import ConditionalGate, Gate
 from abduce.model.distributions.gaussian import Gaussian, stated_cases
 from abduce.model.distributions.logistic import Logistic
 from abduce.model.distributions.rule import Rule
@@ -38,7 +38,6 @@ __all__ = [
     "Rule",
     "Table",
     "check_table_size",
-    "raising",
     "stated_cases",
     "uses_by_row",
 ]

@@ -121,8 +121,6 @@ class Distribution:
 
     has_numbers: ClassVar[bool] = False
     is_utility: ClassVar[bool] = False
-    has_intervals: ClassVar[bool] = False
-    """Whether a row and its worth in cases make a Dirichlet distribution."""
     number_fields: ClassVar[tuple[str, ...]] = ()
     """The fields that hold the author's numbers, as JSON gives them."""
     persistence: ClassVar[Persistence] = "apart"
@@ -220,6 +218,11 @@ class Distribution:
     @property
     def probabilities(self) -> Floats | None:
         """Rows that must each add up to 1."""
+        return None
+
+    @property
+    def full_table(self) -> Floats | None:
+        """What `expand` gives, in a kind that holds it anyway."""
         return None
 
     @property
@@ -341,24 +344,13 @@ class Discrete(Distribution):
     def probabilities(self) -> Floats | None:
         return self.rows
 
-    @property
-    def full_table(self) -> Floats | None:
-        """What `expand` gives, in a kind that holds it anyway."""
-        return None
-
-    def parts(self, parents: Sequence[str], state: int | None, sizes: Sizes) -> list[Part]:
+    def parts(self, parents: Sequence[str], known: Mapping[str, int], sizes: Sizes) -> list[Part]:
         """Factors whose product, summed over their helpers, is P(variable | parents).
 
-        They take in the `parents` in that order, need be right only for a known `state`, and
+        They take in the `parents` in that order, need be right only for the `known` states, and
         must not depend on the numbers: a plan is kept while learning changes those.
         """
         return [Part((*self.parents, self.variable))]
-
-    def parts_given(
-        self, parents: Sequence[str], known: Mapping[str, int], sizes: Sizes
-    ) -> list[Part]:
-        """The same, for a kind whose factors are too large unless it uses all that is known."""
-        return self.parts(parents, known.get(self.variable), sizes)
 
     def factor(self, key: Any, sizes: Sizes) -> Floats:
         """A part's numbers, with an axis for each member of its scope.
@@ -373,7 +365,7 @@ class Discrete(Distribution):
         This works from the parts, in their order. A kind that knows a quicker way says so.
         """
         factors: list[tuple[list[Any], Floats]] = [([worlds], np.ones(worlds.count))]
-        for scope, key in self.parts(self.parents, None, worlds.sizes):
+        for scope, key in self.parts(self.parents, {}, worlds.sizes):
             given = [each for each in scope if isinstance(each, str) and each != self.variable]
             free = [each for each in scope if each not in given]
             values = self.factor(key, worlds.sizes).transpose([*map(scope.index, given + free)])
@@ -397,7 +389,7 @@ class Discrete(Distribution):
 
         With `bool`, which states are possible. It takes in one factor at a time.
         """
-        parts = self.parts(self.parents, None, sizes)
+        parts = self.parts(self.parents, {}, sizes)
         last = {member: at for at, part in enumerate(parts) for member in part.scope}
         last[self.variable] = len(parts)
         carried: Any = np.ones(1, dtype)

@@ -320,9 +320,11 @@ class Gate(Noisy):
     def lowest_state(self) -> int:
         return self.levels[0]
 
-    def parts(self, parents: Sequence[str], state: int | None, sizes: Sizes) -> list[Part]:
+    def parts(self, parents: Sequence[str], known: Mapping[str, int], sizes: Sizes) -> list[Part]:
         links, numbers = [(each, self._rows_of(each, sizes[each])) for each in parents], count()
-        return self._chain(links, state, lambda height: Helper(next(numbers), height))
+        return self._chain(
+            links, known.get(self.variable), lambda height: Helper(next(numbers), height)
+        )
 
     def cumulative(self, sizes: Sizes) -> Cumulative:
         at_most = self._steps[:, 0].cumsum(axis=1)
@@ -390,14 +392,14 @@ class ConditionalGate(Conditional, Noisy):
     def carried_states(self, state: int | None) -> int:
         return max(2, len(self.levels))
 
-    def parts(self, parents: Sequence[str], state: int | None, sizes: Sizes) -> list[Part]:
+    def parts(self, parents: Sequence[str], known: Mapping[str, int], sizes: Sizes) -> list[Part]:
         wiring = Wiring(parents, sizes)
         signals = enumerate(map(wiring.signal, self.conditions))
         links = [
             (member, [row if holds else _IDLE for holds in truth])
             for row, (member, truth) in sorted(signals, key=lambda each: wiring.turn(each[1]))
         ]
-        for part in self._chain(links, state, wiring.helper):
+        for part in self._chain(links, known.get(self.variable), wiring.helper):
             wiring.add(*part)
         return wiring.parts
 

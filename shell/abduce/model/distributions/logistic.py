@@ -137,12 +137,7 @@ class Logistic(Conditional):
             state=self.state,
         ).with_log_odds(logs[lines])
 
-    def parts(self, parents: Sequence[str], state: int | None, sizes: Sizes) -> list[Part]:
-        return self.parts_given(parents, {}, sizes)
-
-    def parts_given(
-        self, parents: Sequence[str], known: Mapping[str, int], sizes: Sizes
-    ) -> list[Part]:
+    def parts(self, parents: Sequence[str], known: Mapping[str, int], sizes: Sizes) -> list[Part]:
         """A line that is known to hold, or not to, takes up no room."""
         wiring, held = Wiring(parents, sizes), [len(self.conditions)]
         deciding: dict[Member, dict[int, Sequence[int]]] = {}

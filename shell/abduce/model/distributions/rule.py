@@ -58,7 +58,7 @@ class Conditional(Discrete):
         """Each part is the table of the last member of its scope."""
         if prod(sizes[each] for each in (*self.parents, self.variable)) <= LARGEST_UNFOLDED:
             return None
-        parts = self.parts(self.parents, None, sizes)
+        parts = self.parts(self.parents, {}, sizes)
         helpers = {each: None for part in parts for each in part.scope if isinstance(each, Helper)}
         if not helpers:
             return None
@@ -94,7 +94,7 @@ class Conditional(Discrete):
 
     def _widest(self, sizes: Sizes) -> int:
         """The most entries that taking in the parts, one by one, holds at a time."""
-        scopes = [part.scope for part in self.parts(self.parents, None, sizes)]
+        scopes = [part.scope for part in self.parts(self.parents, {}, sizes)]
         last = {member: at for at, scope in enumerate(scopes) for member in scope}
         widest, live = 0, set[Member]()
         for at, scope in enumerate(scopes):
@@ -168,7 +168,7 @@ class Rule(Conditional):
     def caption(self, row: int, variables: Variables) -> str:
         return "otherwise" if row else spelled(self.condition, variables)
 
-    def parts(self, parents: Sequence[str], state: int | None, sizes: Sizes) -> list[Part]:
+    def parts(self, parents: Sequence[str], known: Mapping[str, int], sizes: Sizes) -> list[Part]:
         wiring = Wiring(parents, sizes)
         member, truth = wiring.signal(self.condition)
         wiring.add((member, self.variable), [1 - each for each in truth])

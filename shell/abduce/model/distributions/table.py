@@ -62,7 +62,6 @@ class Tabular(Distribution):
 class Table(Tabular, Discrete):
     """A single factor."""
 
-    has_intervals: ClassVar[bool] = True
     number_fields: ClassVar[tuple[str, ...]] = ("rows", "row_of", "cases")
 
     @classmethod
