@@ -10,6 +10,7 @@ import sys
 NAMES = (
     "inference",
     "scale",
+    "paths",
     "diagnosis",
     "explanations",
     "repairs",

@@ -1,4 +1,4 @@
-"""Networks of gates that no peer can hold, `abduce score`, and the special paths."""
+"""Networks of gates that no peer can hold, their special paths, and `abduce score`."""
 
 import argparse
 import os
@@ -14,12 +14,8 @@ import numpy as np
 
 import abduce
 from abduce.diagnosis import screening
-from abduce.inference.exact import many, prediction, queries, single
-from abduce.inference.exact.gaps import Gaps
 from abduce.inference.sampling import adaptive
 from tests import oracle, synthetic
-from tests.benchmarks.inference import make_job
-from tests.benchmarks.learning import with_gaps
 from tests.benchmarks.tables import heading, number, row
 
 CHECKED_FAULTS = 4
@@ -138,32 +134,16 @@ def every_column(network, count=SCORED):
     return {name: ["yes" if name in each else "no" for each in cases] for name in effects}
 
 
-def special_paths(folder):
+def special_paths():
     qmr = synthetic.qmr()
-    andes, barley = (abduce.load(folder / f"{name}.bif.gz") for name in ("andes", "barley"))
-    job, names = make_job(folder / "barley.bif.gz", 0), list(barley.variables)
-    codes = np.frombuffer(job["cases"], np.int16).reshape(-1, len(job["observed"]))[:4000]
-    blanked = {
-        names[at]: np.array([*barley.variables[names[at]].states, None])[column].tolist()
-        for at, column in zip(job["observed"], codes.T, strict=True)
-    }
     jobs = {
         "`next`": lambda: opened(qmr).next(),
-        "all beliefs": lambda: opened(qmr).beliefs(),
         "60 present": partial(fault_beliefs, qmr, synthetic.qmr_case(qmr, 0, 60)),
-        "`score`, every column": partial(abduce.score, qmr, every_column(qmr, 10), "D0"),
-        "`score`, barley": partial(abduce.score, barley, blanked, names[job["target"]]),
-        "EM, andes": partial(abduce.learn_parameters, andes, with_gaps(andes, 1000, 0)),
     }
     heading("CPU seconds with each special path, and without", "Path", "Job", "With", "Without")
     for path, job, owner, name, off in (
         ("Gates on the targets' plan", "`next`", screening, "pairs_with_gates", lambda *_: {}),
-        ("One plan for all gates", "all beliefs", prediction, "_SHARE_OF_MEMORY", 0),
-        ("Refusing early", "60 present", queries, "_refuse_hopeless", lambda *_: None),
         ("Allowing for caution", "60 present", adaptive, "drawn_for_caution", lambda p: 0 * p),
-        ("Harmless underflow", "`score`, every column", single, "_TINY_WEIGHT", 0),
-        ("Separating on a rough plan", "`score`, barley", many, "_CASES_SEARCHED_FOR", np.inf),
-        ("Each case's own gaps", "EM, andes", Gaps, "if_quicker", lambda *_: None),
     ):
         with mock.patch.object(owner, name, off):
             without = cpu_seconds(jobs[job])[0]
@@ -196,7 +176,7 @@ def main():
     two_layers(arguments.cases)
     whole_commands(arguments.cases)
     three_layers()
-    special_paths(arguments.folder / "networks")
+    special_paths()
 
 
 if __name__ == "__main__":

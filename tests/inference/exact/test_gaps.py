@@ -55,3 +55,20 @@ def test_learning_reaches_the_same_top_without_it_or_after_an_underflow(method, 
     slow = abduce.learn_parameters(network, cases)
     for name in network.variables:
         assert quick.table(name) == pytest.approx(slow.table(name), abs=1e-9)
+
+
+@pytest.mark.parametrize("seed", range(16))
+def test_scoring_records_that_are_mostly_whole(seed, monkeypatch):
+    monkeypatch.setattr(gaps, "_LISTING", 0)
+    monkeypatch.setattr(gaps, "_CHUNK_POSITIONS", 300)
+    monkeypatch.delattr("abduce.inference.exact.engine.ManyCases")
+    network, random = oracle.random_network(seed), np.random.default_rng(seed)
+    columns = {n: random.integers(-1, size, 8) for n, size in list(network.sizes.items())[1:]}
+    batch = ExactEngine(network).batch(columns, targets := ["V3", "V0"][: seed % 3])
+    for at, log in enumerate(batch.log_evidence):
+        seen = (in_state(network.variables[n], c[at]) for n, c in columns.items() if c[at] >= 0)
+        total = oracle.joint(network, findings := by_name(seen)).sum()
+        assert np.exp(log) == pytest.approx(total, rel=1e-10, abs=0)
+        for name in targets:
+            expected = oracle.posterior(network, findings, name) if total else 0
+            assert batch.beliefs[name][at] == pytest.approx(expected, abs=1e-12)

@@ -8,6 +8,7 @@ from abduce.diagnosis import screening
 from abduce.inference.exact import planning
 from abduce.inference.exact.engine import ExactEngine
 from abduce.model.findings import by_name, in_state, likelihood
+from abduce.support.budget import Cost, Unaffordable
 from abduce.support.errors import TooLarge
 from tests import oracle, synthetic
 
@@ -28,7 +29,10 @@ def test_a_gate_and_the_targets_together():
 
 @pytest.mark.parametrize("seed", range(30))
 def test_cases_taken_one_by_one(seed, monkeypatch):
-    monkeypatch.setattr(ExactEngine, "_cheaper_apart", lambda *_: True)
+    def refuse(*_):
+        raise Unaffordable(Cost(0, 1), 0)
+
+    monkeypatch.setattr("abduce.inference.exact.engine.ManyCases", refuse)
     network, random = oracle.random_network(seed, gates=0.7), np.random.default_rng(seed)
     columns = {n: random.integers(-1, network.sizes[n], 6) for n in ("V1", "V3", "V4", "V5", "V6")}
     shared = {n: each for n, each in oracle.random_findings(network, seed, 1).items() if n == "V2"}
@@ -76,3 +80,12 @@ def test_gates_that_rule_out_any_plan_are_refused_without_a_search(monkeypatch):
     absent = by_name(in_state(each.variable, 1) for each in findings.values())
     total = oracle.two_layer_evidence(network, absent)
     assert ExactEngine(network).log_evidence(absent) == pytest.approx(np.log(total))
+
+
+def test_causes_that_every_case_gives_untie_their_gates():
+    network = synthetic.qmr(faults=60, effects=200)
+    columns = {name: np.zeros(2, int) for name in network.variables}
+    spared = (network.distributions[f"F{at}"].rows[:, 1].prod() for at in range(200))
+    chances = [*(network.table(f"D{at}")[0] for at in range(60)), *(1 - each for each in spared)]
+    logs, _ = ExactEngine(network).gradient(columns)
+    assert logs == pytest.approx([np.log(chances).sum()] * 2)

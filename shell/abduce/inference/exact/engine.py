@@ -1,17 +1,19 @@
 """The exact engine's front door. It holds no findings, only plans and their latest results."""
 
 from collections.abc import Collection, Iterable, Sequence
+from contextlib import suppress
 from math import inf
 from typing import Self
 
 import numpy as np
 
-from abduce.inference.beliefs import MOMENTS, Beliefs, Layout
+from abduce.inference.beliefs import MOMENTS, Beliefs, Layout, shares
 from abduce.inference.exact import many
 from abduce.inference.exact.contraction import Factor
+from abduce.inference.exact.gaps import Gaps
 from abduce.inference.exact.many import Batch, ManyCases
 from abduce.inference.exact.prediction import Prediction
-from abduce.inference.exact.queries import PLANNING_WORK, Compiler
+from abduce.inference.exact.queries import Compiler
 from abduce.inference.exact.single import SingleCase
 from abduce.inference.logic.choice import Logic
 from abduce.model.arrays import Floats, Ints
@@ -153,15 +155,15 @@ class ExactEngine:
             return self._in_parts(arrays, findings, targets, parts)
         if self.logic.offer(findings, targets, self._planned_cost, arrays, count):
             return self._one_by_one(arrays, findings, targets)
-        try:
+        if not findings and (batch := self._by_gaps(arrays, targets)):
+            return batch
+        with suppress(Unaffordable):
             cases = ManyCases(self._compiler, arrays, findings, targets)
-            if (gaps := cases.gaps_worth_separating()) is not None:
-                halves = np.flatnonzero(~gaps), np.flatnonzero(gaps)
-                return self._in_parts(arrays, findings, targets, halves)
-            if not self._cheaper_apart(cases, arrays, findings, targets):
+            if (gaps := cases.gaps_worth_separating()) is None:
                 return cases.answer()
-        except Unaffordable:
-            pass
+            halves = np.flatnonzero(~gaps), np.flatnonzero(gaps)
+            return self._in_parts(arrays, findings, targets, halves)
+        # A plan for each case can exploit what that case alone observes.
         return self._one_by_one(arrays, findings, targets)
 
     def gradient(
@@ -177,18 +179,21 @@ class ExactEngine:
             return np.empty(0), {}
         return ManyCases(self._compiler, arrays, findings or {}, None).gradient(counts)
 
-    def _cheaper_apart(
-        self, cases: ManyCases, columns: Columns, findings: Findings, targets: Sequence[str]
-    ) -> bool:
-        """A plan for every case together cannot exploit what each case alone observes."""
-        plan = cases.plan
-        query, together, planning = plan.query, plan.cost.work, PLANNING_WORK * len(plan.pieces)
-        if together < planning / 2 + 2e6 or not query.indicators:
-            return False
-        fullest = many.fullest_case(columns)
-        case = many.case_at(self.network, columns, findings, fullest)
-        above = len(self.network.ancestors([*case, *targets])) / len(query.variables)
-        return self._single.cost(case, targets).work + planning * above < together
+    def _by_gaps(self, columns: Columns, targets: Sequence[str]) -> Batch | None:
+        """For records that are mostly whole, where that is quicker and nothing underflows."""
+        network = self.network
+        parents = {parent for name in columns for parent in network.parents[name]}
+        if network.reals or 2 * len(parents.intersection(columns)) <= len(parents):
+            return None
+        network.require_numbers([*columns, *targets])
+        if gaps := Gaps.if_quicker(network, columns, self.budget, targets):
+            with suppress(FloatingPointError):
+                logs, used = gaps.expected(network, np.ones(many.count_cases(columns)))
+                return Batch(
+                    logs,
+                    dict(zip(targets, map(shares, used[len(used) - len(targets) :]), strict=True)),
+                )
+        return None
 
     def _in_parts(
         self, columns: Columns, findings: Findings, targets: Sequence[str], parts: Iterable[Ints]

@@ -1,4 +1,4 @@
-"""Sweeps cases that observe most of the variables, again and again, as learning does.
+"""Sweeps cases that observe most of the variables: once to score them, or often to learn.
 
 On the case axis, a variable that any case lacks is summed over in all of them. Here all cases
 share one junction tree, but a clique has a row only for each way to fill one case's own gaps in it:
@@ -16,6 +16,7 @@ import numpy as np
 
 from abduce.inference.exact import factors, ordering
 from abduce.inference.exact.arithmetic import Array, logarithm, trapping
+from abduce.inference.exact.planning import CASE
 from abduce.model.arrays import Floats, Ints, ratio
 from abduce.model.cases import Columns
 from abduce.model.network import Network
@@ -23,6 +24,8 @@ from abduce.support.budget import HOPELESS, Budget
 
 _DENSE_ENTRIES = 2
 """Following one position takes as long as this many of a clique's entries on the case axis."""
+_LISTING = 10
+"""Making the lists takes as long as this many sweeps."""
 _CHUNK_POSITIONS = 2**22
 _BYTES_A_POSITION = 40
 """At most, while a chunk's lists are being made."""
@@ -40,12 +43,25 @@ class _Clique(NamedTuple):
 class Gaps:
     """For one set of cases and one structure, with any numbers."""
 
-    def __init__(self, network: Network, columns: Columns, budget: Budget) -> None:
+    def __init__(
+        self,
+        network: Network,
+        columns: Columns,
+        budget: Budget,
+        targets: Sequence[str] | None = None,
+    ) -> None:
+        """With `targets` it is for one sweep, and with None for many."""
         self._budget, self._count = budget, len(next(iter(columns.values())))
-        self._pieces, self._sizes, _ = factors.decompose(network, list(network.variables), {})
+        names = network.in_declared_order(network.ancestors([*columns, *(targets or ())]))
+        self._pieces, self._sizes, _ = factors.decompose(network, names, {})
+        # A target has a table of ones for each case, whose expected use is then its posterior.
+        self._scopes = [each.scope for each in self._pieces]
+        self._scopes += [(CASE, network.position[name]) for name in targets or ()]
+        self._sizes[CASE] = self._count
         unseen = np.full(self._count, -1, np.int8)
         self._codes: dict[int, Array] = dict.fromkeys(self._sizes, unseen)
         self._codes |= {network.position[name]: each for name, each in columns.items()}
+        self._codes[CASE] = np.arange(self._count)
         self._cliques = list(self._junction_tree())
         self._positions = np.zeros(self._count)
         """For each case."""
@@ -53,25 +69,44 @@ class Gaps:
             rows = prod(np.where(self._codes[i] < 0, float(self._sizes[i]), 1) for i in gappy)
             self._positions += rows * (1 + len(pieces) + len(children))
         self._kept: dict[int, list[Array]] = {}
-        self._room = budget.memory / 2
+        self._room = budget.memory / 2 if targets is None else 0
 
     @classmethod
-    def if_quicker(cls, network: Network, columns: Columns, budget: Budget) -> Self | None:
+    def if_quicker(
+        cls,
+        network: Network,
+        columns: Columns,
+        budget: Budget,
+        targets: Sequence[str] | None = None,
+    ) -> Self | None:
         """None where the case axis would do better, or a case would not fit in memory."""
         if not columns or any(each.ndim > 1 for each in columns.values()):
             return None
-        gaps = cls(network, columns, budget)
+        gaps = cls(network, columns, budget, targets)
         dense = sum(prod(map(gaps._sizes.__getitem__, each.gappy)) for each in gaps._cliques)
         fits = _BYTES_A_POSITION * gaps._positions.max() < budget.memory / 2
-        return gaps if fits and dense > _DENSE_ENTRIES * float(gaps._positions.mean()) else None
+        entries = (
+            _DENSE_ENTRIES * (1 if targets is None else _LISTING) * float(gaps._positions.mean())
+        )
+        return gaps if fits and dense > entries else None
 
     def gradient(self, network: Network, counts: Floats) -> tuple[Floats, dict[str, Floats]]:
-        """As `ExactEngine.gradient`, but only by the numbers that are not zero.
+        """As `ExactEngine.gradient`, but only by the numbers that are not zero."""
+        log_evidence, expected = self.expected(network, counts)
+        totals = {name: np.zeros(network.discrete(name).rows.shape) for name in network.variables}
+        for piece, each in zip(self._pieces, expected, strict=True):
+            slopes = ratio(each, piece.factor(network).values)
+            piece.add_gradient(network, slopes, totals[piece.variable])
+        return log_evidence, totals
+
+    def expected(self, network: Network, counts: Floats) -> tuple[Floats, list[Floats]]:
+        """Each case's log P; and how often each entry of each piece, then of each target, is used.
 
         Raises FloatingPointError if anything underflows.
         """
-        tables = [np.asarray(piece.factor(network).values, float) for piece in self._pieces]
-        flat = [each.ravel() for each in tables]
+        shapes = [[*map(self._sizes.__getitem__, scope)] for scope in self._scopes]
+        tables = [np.asarray(piece.factor(network).values, float).ravel() for piece in self._pieces]
+        tables += [np.ones(prod(shape)) for shape in shapes[len(tables) :]]
         expected = [np.zeros(each.size) for each in tables]
         log_evidence = np.empty(self._count)
         chunks = self._positions.cumsum() // _CHUNK_POSITIONS
@@ -81,13 +116,9 @@ class Gaps:
             if start not in self._kept:
                 self._room -= sum(each.nbytes for each in lists)
                 self._kept[start] = lists if self._room > 0 else []
-            sweep = partial(self._sweep, lists, flat, counts[start:end], expected)
+            sweep = partial(self._sweep, lists, tables, counts[start:end], expected)
             log_evidence[start:end] = trapping(sweep, under="raise", over="raise")
-        totals = {name: np.zeros(network.discrete(name).rows.shape) for name in network.variables}
-        for piece, table, each in zip(self._pieces, tables, expected, strict=True):
-            slopes = ratio(each, table.ravel()).reshape(table.shape)
-            piece.add_gradient(network, slopes, totals[piece.variable])
-        return log_evidence, totals
+        return log_evidence, list(map(np.reshape, expected, shapes))
 
     def _sweep(
         self, lists: list[Array], tables: list[Floats], counts: Floats, expected: list[Floats]
@@ -122,7 +153,7 @@ class Gaps:
             index: 1 + (self._sizes[index] - 1) * float(np.mean(codes < 0))
             for index, codes in self._codes.items()
         }
-        scopes = [[index for index in each.scope if widths[index] > 1] for each in self._pieces]
+        scopes = [[index for index in scope if widths[index] > 1] for scope in self._scopes]
         graph = ordering.interaction_graph(scopes)
         order = ordering.peel(graph, ())
         order += ordering.greedy(graph, widths, (), 1, HOPELESS).indices or list(graph)  # type: ignore[arg-type]
@@ -165,7 +196,7 @@ class Gaps:
 
         layouts = [in_message(clique.passed) for clique in self._cliques]
         for clique, own in zip(self._cliques, layouts, strict=True):
-            tables = [in_table(self._pieces[at].scope) for at in clique.pieces]
+            tables = [in_table(self._scopes[at]) for at in clique.pieces]
             arrays = [own, *tables, *(layouts[child] for child in clique.children)]
             # A row for each case with its gaps in their first states; then the others, gap by gap.
             rows = np.array([*(first for first, _ in arrays), np.arange(count)], np.int32)

@@ -51,8 +51,6 @@ class Batch(NamedTuple):
 
 
 class ManyCases:
-    """Its plan's cost can be weighed before anything runs."""
-
     def __init__(
         self,
         compiler: Compiler,
@@ -268,17 +266,6 @@ def case_at(
         elif value >= 0:
             case[name] = in_state(variable, int(value))
     return case
-
-
-def fullest_case(columns: Mapping[str, Array]) -> int:
-    """The case that observes the most variables."""
-    observed = np.zeros(count_cases(columns), int)
-    for column in columns.values():
-        if column.ndim == 2:
-            observed += (column != 1).any(axis=1)
-        else:
-            observed += column >= 0 if column.dtype.kind in "iu" else ~np.isnan(column)
-    return int(observed.argmax())
 
 
 def each_case(

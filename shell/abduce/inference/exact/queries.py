@@ -142,12 +142,13 @@ def _refuse_hopeless(network: Network, query: Query, memory: float) -> None:
     ]
     if len(gates) < log2(memory):  # A table over all of them would fit.
         return
+    given = {*known, *query.complete}
     graph = ordering.interaction_graph(
         (hub, position[parent])
         for hub, gate in enumerate(gates, len(position))
         if gate.rows.all()
         for parent in gate.parents
-        if parent not in known
+        if parent not in given
     )
     ordering.peel(graph, ())
     least = ordering.greedy(graph, dict.fromkeys(graph, 2), (), 0, HOPELESS).cliques
