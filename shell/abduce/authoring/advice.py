@@ -10,8 +10,7 @@ import numpy as np
 from abduce.authoring.gate_fitting import discretes, fit_gate
 from abduce.io.language.terminals import quote
 from abduce.model.arrays import Bools, Floats, alike
-from abduce.model.distributions import Discrete
-from abduce.model.distributions.base import Cumulative
+from abduce.model.distributions import Discrete, Gate
 from abduce.model.dynamic import carried
 from abduce.model.network import Network
 from abduce.support import words
@@ -265,7 +264,7 @@ class Symptoms:
             numbers = [e for e in numbers if e.full_table is not None or e.lowest_state is not None]
             if len(faults) < 2 or len(numbers) < len(effects):
                 continue
-            gates = [each for each in numbers if each.lowest_state is not None]
+            gates = [self.network.gate(e.variable) for e in numbers if e.lowest_state is not None]
             by_draws: dict[bytes, list[list[Fault]]] = {}
             for fault in faults:
                 draws = [self._draws(gate, fault)[fault.state] for gate in gates]
@@ -278,7 +277,7 @@ class Symptoms:
                     groups.append([fault])
             yield from (group for groups in by_draws.values() for group in groups if group[1:])
 
-    def _draws(self, gate: Discrete, fault: Fault) -> Floats:
+    def _draws(self, gate: Gate, fault: Fault) -> Floats:
         return gate.draws_of(fault.variable, self.network.sizes[fault.variable])
 
     def _pushed(self, cause: Fault, others: list[int]) -> Fault | None:
@@ -289,11 +288,10 @@ class Symptoms:
         table = self._numbered.get(effect)
         if table is None or self.network.sizes[effect] != 2:
             return None
-        if found := self._gate(table):
-            gate, (levels, quiet, _) = found
+        if gate := self._gate(table):
             raised = self._draws(gate, cause)[:, 1]
-            lifts = raised[cause.state] > raised[others].max() and quiet[0] > 0
-            return Fault(effect, levels[1]) if lifts else None
+            lifts = raised[cause.state] > raised[others].max() and gate.draws[-1, 0] > 0
+            return Fault(effect, gate.levels[1]) if lifts else None
         # Otherwise a parent that can be observed might decide which of the faults matters.
         if (values := table.full_table) is None or not self._sealed.issuperset(table.parents):
             return None
@@ -302,13 +300,12 @@ class Symptoms:
         rises, falls = (change > 0).any(), (change < 0).any()
         return Fault(effect, int(falls)) if rises != falls else None
 
-    def _as_gate(self, distribution: Discrete) -> tuple[Discrete, Cumulative] | None:
+    def _as_gate(self, distribution: Discrete) -> Gate | None:
         """The gate that it is, or that it is a table of."""
-        if distribution.lowest_state is None:
-            if self._sealed.issuperset(distribution.parents) or not (fit := fit_gate(distribution)):
-                return None
-            distribution = fit.gate
-        return distribution, distribution.cumulative(self.network.sizes)
+        if distribution.lowest_state is not None:
+            return self.network.gate(distribution.variable)
+        fit = None if self._sealed.issuperset(distribution.parents) else fit_gate(distribution)
+        return fit.gate if fit else None
 
     def _act_alike(self, effect: Discrete, one: Fault, other: Fault) -> bool:
         settings = [dict([one]), dict([other])]
@@ -326,8 +323,9 @@ class Symptoms:
                 for each in settings
             )
             return bool(alike(left, right).all())
+        gate = self.network.gate(effect.variable)
         drawn = [
-            sorted(self._draws(effect, Fault(*pair))[pair[1]].tolist() for pair in each.items())
+            sorted(self._draws(gate, Fault(*pair))[pair[1]].tolist() for pair in each.items())
             for each in settings
         ]
         return drawn[0] == drawn[1]

@@ -101,8 +101,7 @@ class TwoLayers:
         self._effects: list[tuple[str, Sequence[int]]] = []
         absent, leaks, weights, hazards = [], [], [], []
         for name in (name for name, parents in network.parents.items() if parents):
-            gate = network.discrete(name)
-            levels = gate.cumulative(network.sizes).levels
+            levels = (gate := network.gate(name)).levels
             allowed = np.zeros(height)
             allowed[: len(levels)] = weights_of(network, findings, name)[list(levels)]
             draws = {each: gate.draws_of(each, network.sizes[each]) for each in gate.parents}

@@ -166,7 +166,7 @@ def _rough_bits_of_gates(
     network: Network, beliefs: Mapping[str, Floats], gates: Sequence[str]
 ) -> dict[str, float]:
     """All links at once, with just two outcomes: the effect stays at its lowest, or does not."""
-    forms = [network.discrete(name).cumulative(network.sizes) for name in gates]
+    forms = [network.gate(name).cumulative(network.sizes) for name in gates]
     parents = [parent for form in forms for parent in form.by_parent]
     weights = np.concatenate([beliefs[parent] for parent in parents])
     misses = np.concatenate([terms for form in forms for terms in form.by_parent.values()])[:, 0]
@@ -199,7 +199,7 @@ def _rough_bits_about(
     network, bits = engine.network, dict.fromkeys(tests, 0.0)
     # Asking only whether a gate stays at its lowest is much faster than `predict`.
     gates = (name for name in tests if network.distributions[name].lowest_state is not None)
-    forms = {name: network.discrete(name).cumulative(network.sizes) for name in gates}
+    forms = {name: network.gate(name).cumulative(network.sizes) for name in gates}
     for target, belief in _beliefs(engine, findings, targets).items():
         possible = np.flatnonzero(belief).tolist()
         cases = []
@@ -238,7 +238,7 @@ def pairs_with_gates(
         if name in above or network.distributions[name].lowest_state is None:
             continue
         engine.budget.check()
-        form, at_most = network.discrete(name).cumulative(network.sizes), []
+        form, at_most = network.gate(name).cumulative(network.sizes), []
         for level, chance in enumerate(form.constant[:-1]):
             case = dict(findings)
             for parent, terms in form.by_parent.items():

@@ -11,7 +11,7 @@ import numpy as np
 
 from abduce.model import graph
 from abduce.model.arrays import Floats
-from abduce.model.distributions import Discrete, Distribution, Gaussian, Parameter, Table
+from abduce.model.distributions import Discrete, Distribution, Gate, Gaussian, Parameter, Table
 from abduce.model.distributions.decision import Decision, Utility
 from abduce.model.expressions import Parameters, with_new_values, within
 from abduce.model.variable import Setup, Variable
@@ -236,6 +236,10 @@ class Network:
             self.require_numbers([name])
             raise AbduceError("real-variable", f"{name} is a real variable, and has no states")
         return cast("Discrete", distribution)
+
+    def gate(self, name: str) -> Gate:
+        """The distribution of a variable that has a `lowest_state`."""
+        return cast("Gate", self.distributions[name])
 
     def real(self, name: str) -> Gaussian:
         """The distribution of a real variable that has its numbers."""

@@ -86,7 +86,7 @@ class Prediction:
         network = self._network
         ends = np.cumsum([network.sizes[name] - 1 for name in gates]).tolist()
         places = list(map(slice, [0, *ends], ends))
-        forms = [network.discrete(name).cumulative(network.sizes) for name in gates]
+        forms = [network.gate(name).cumulative(network.sizes) for name in gates]
         columns: dict[str, Floats] = {}
         for form, place in zip(forms, places, strict=True):
             for parent, terms in form.by_parent.items():

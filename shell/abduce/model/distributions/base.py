@@ -1,4 +1,7 @@
-"""What every kind of distribution answers, with the safe answer where there is one."""
+"""What every kind of distribution answers, with the safe answer where there is one.
+
+A new discrete kind must give only `parts`, `factor` and `add_gradient`.
+"""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, Mapping, Sequence
@@ -126,14 +129,12 @@ class Distribution:
     persistence: ClassVar[Persistence] = "apart"
     """How it fares when a repair changes its parents: a rule of `model/persistence.py`."""
 
+    # How it is shown
+
     @property
     def keyword(self) -> str:
         """The statement that gives the variable its numbers."""
         return "no numbers"
-
-    def holding(self, known: Mapping[str, int]) -> Self:
-        """One that agrees with it while these parents keep these states, and may be smaller."""
-        return self
 
     @property
     def title(self) -> str:
@@ -160,10 +161,33 @@ class Distribution:
         """How many cases a row of probabilities is worth; NaN where the author does not say."""
         return nan
 
+    # Changed copies of it
+
     def renamed(self, names: Mapping[str, str]) -> Self:
         """With new names for those of its variables that are listed."""
         parents = tuple(names.get(parent, parent) for parent in self.parents)
         return replace(self, variable=names.get(self.variable, self.variable), parents=parents)
+
+    def reordered(self, orders: Orders) -> Self:
+        """With some variables' states in new orders. A kind extends this if it numbers states."""
+        return self
+
+    def holding(self, known: Mapping[str, int]) -> Self:
+        """One that agrees with it while these parents keep these states, and may be smaller."""
+        return self
+
+    def averaged(self, beliefs: Mapping[str, Floats]) -> Self:
+        """Without the parents that have `beliefs`, but with their average effect, if it can be."""
+        return self
+
+    def unfolded(self, sizes: Sizes, helper: Callable[[int], str]) -> list["Distribution"] | None:
+        """Small tables that stand for it in other programs, if its own table would be large.
+
+        `helper` declares a variable with so many states, and gives its name.
+        """
+        return None
+
+    # Its parameters
 
     @property
     def expressions(self) -> list[Expression]:
@@ -178,38 +202,7 @@ class Distribution:
         """With its expressions worked out afresh. Refuses a number that is out of range."""
         return self
 
-    def numbers_in(self, fields: Iterable[str]) -> Hashable:
-        """The arrays among these fields, as a key."""
-        values = (getattr(self, each) for each in fields)
-        return tuple(each.tobytes() for each in values if isinstance(each, np.ndarray))
-
-    @property
-    def shared(self) -> Hashable:
-        """The numbers in which it must agree with those that it is tied to."""
-        return self.numbers_in(each for each in self.number_fields if each != "row_of")
-
-    def unfolded(self, sizes: Sizes, helper: Callable[[int], str]) -> list["Distribution"] | None:
-        """Small tables that stand for it in other programs, if its own table would be large.
-
-        `helper` declares a variable with so many states, and gives its name.
-        """
-        return None
-
-    def reordered(self, orders: Orders) -> Self:
-        """With some variables' states in new orders. A kind extends this if it numbers states."""
-        return self
-
-    def averaged(self, beliefs: Mapping[str, Floats]) -> Self:
-        """Without the parents that have `beliefs`, but with their average effect, if it can be."""
-        return self
-
-    def idle_parents(self, sizes: Sizes) -> list[str]:
-        """Those that surely make no difference, whatever values the parameters are given."""
-        return []
-
-    def estimator(self, training: Training) -> "Estimator | None":
-        """For a kind whose numbers are not `draws`, if the cases can tell anything about them."""
-        return None
+    # Checks
 
     def fits(self, size: int, parent_sizes: Sizes) -> bool:
         """Whether the numbers suit a variable and parents with so many states."""
@@ -225,15 +218,33 @@ class Distribution:
         """What `expand` gives, in a kind that holds it anyway."""
         return None
 
-    @property
-    def comparable_rows(self) -> Floats | None:
-        """Each row as probabilities, to show how far learning moved it."""
-        return self.probabilities
+    def idle_parents(self, sizes: Sizes) -> list[str]:
+        """Those that surely make no difference, whatever values the parameters are given."""
+        return []
+
+    # Inference
 
     @property
     def constant(self) -> float | None:
         """The value of a real variable that can have no other."""
         return None
+
+    @property
+    def definition(self) -> tuple[Any, int] | None:
+        """A condition and a state, if the variable is in that state exactly when it holds."""
+        return None
+
+    @property
+    def lowest_state(self) -> int | None:
+        """The lowest level, in a gate whose parents act apart: see `Network.gate`."""
+        return None
+
+    def carried_states(self, state: int | None) -> int:
+        """How many states the helpers carry from one parent to the next, given a known `state`.
+
+        With 0 the factors are the same in any order of the parents, and with 1 they fall apart.
+        """
+        return 0
 
     def possible_states(self, possible: Mapping[str, States]) -> States | None:
         """Those that can occur if some parents keep to their `possible` ones; None for all."""
@@ -247,22 +258,26 @@ class Distribution:
         """A state or a value for each of the worlds, in which the parents are assigned."""
         raise NotImplementedError
 
-    def carried_states(self, state: int | None) -> int:
-        """How many states the helpers carry from one parent to the next, given a known `state`.
+    # Learning
 
-        With 0 the factors are the same in any order of the parents, and with 1 they fall apart.
-        """
-        return 0
-
-    @property
-    def definition(self) -> tuple[Any, int] | None:
-        """A condition and a state, if the variable is in that state exactly when it holds."""
+    def estimator(self, training: Training) -> "Estimator | None":
+        """For a kind whose numbers are not `draws`, if the cases can tell anything about them."""
         return None
 
     @property
-    def lowest_state(self) -> int | None:
-        """The lowest level, in a kind that has `cumulative`."""
-        return None
+    def comparable_rows(self) -> Floats | None:
+        """Each row as probabilities, to show how far learning moved it."""
+        return self.probabilities
+
+    def numbers_in(self, fields: Iterable[str]) -> Hashable:
+        """The arrays among these fields, as a key."""
+        values = (getattr(self, each) for each in fields)
+        return tuple(each.tobytes() for each in values if isinstance(each, np.ndarray))
+
+    @property
+    def shared(self) -> Hashable:
+        """The numbers in which it must agree with those that it is tied to."""
+        return self.numbers_in(each for each in self.number_fields if each != "row_of")
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -281,8 +296,93 @@ class Discrete(Distribution):
     def __post_init__(self) -> None:
         self.rows.setflags(write=False)
 
-    def line_of(self, row: int) -> int:
-        return int(self.row_lines[row]) if len(self.row_lines) else self.line
+    @property
+    def probabilities(self) -> Floats | None:
+        return self.rows
+
+    def with_rows(self, rows: Floats) -> Self:
+        return replace(self, rows=rows)
+
+    def reordered(self, orders: Orders) -> Self:
+        order = orders.get(self.variable)
+        return replace(self, rows=self.rows[:, list(order)], uses=()) if order else self
+
+    # Its factors, which every engine works from
+
+    def parts(self, parents: Sequence[str], known: Mapping[str, int], sizes: Sizes) -> list[Part]:
+        """Factors whose product, summed over their helpers, is P(variable | parents).
+
+        They take in the `parents` in that order, need be right only for the `known` states, and
+        must not depend on the numbers: a plan is kept while learning changes those.
+        """
+        return [Part((*self.parents, self.variable))]
+
+    def factor(self, key: Any, sizes: Sizes) -> Floats:
+        """A part's numbers, with an axis for each member of its scope.
+
+        If `rows` holds fractions or polynomials so does this, and it may then be off by a constant.
+        """
+        return self.expand([sizes[parent] for parent in self.parents])
+
+    def add_gradient(self, key: Any, by_factor: Floats, total: Floats) -> None:
+        """The chain rule: from a derivative by a part's numbers to one in the shape of `rows`."""
+        raise NotImplementedError
+
+    def rows_in(self, key: Any, cut: Cut) -> Collection[int]:
+        """The rows on which that cut of a part may depend."""
+        return range(len(self.rows))
+
+    def expand(self, parent_sizes: Sequence[int]) -> Floats:
+        """P(variable | parents): an axis for each parent, then one for the variable.
+
+        This and `factor` each follow from the other, so a kind gives at least one of them.
+        """
+        check_table_size(self.variable, shape := [*parent_sizes, self.rows.shape[1]])
+        sizes = dict(zip((*self.parents, self.variable), shape, strict=True))
+        return self.chances(Worlds.every(sizes, self.parents)).T.reshape(shape)
+
+    def chances(self, worlds: Worlds) -> Floats:
+        """P(variable | parents), with a line for each state and a column for each world.
+
+        This works from the parts, in their order. A kind that knows a quicker way says so.
+        """
+        factors: list[tuple[list[Any], Floats]] = [([worlds], np.ones(worlds.count))]
+        for scope, key in self.parts(self.parents, {}, worlds.sizes):
+            given = [each for each in scope if isinstance(each, str) and each != self.variable]
+            free = [each for each in scope if each not in given]
+            values = self.factor(key, worlds.sizes).transpose([*map(scope.index, given + free)])
+            rows = values.reshape(-1, *values.shape[len(given) :]).take(worlds.index(given), 0)
+            factors.append(([worlds, *free], rows))
+        return sum_product(factors, [self.variable, worlds])
+
+    def draw(self, worlds: Worlds, random: "np.random.Generator") -> NDArray[Any]:
+        return worlds.pick(self.chances(worlds), random)
+
+    def predict(self, beliefs: Mapping[str, Any], sizes: Sizes, dtype: type = float) -> Any:
+        """The belief in the variable if its parents are independent, all with a line for each case.
+
+        With `bool`, which states are possible. It takes in one factor at a time.
+        """
+        parts = self.parts(self.parents, {}, sizes)
+        last = {member: at for at, part in enumerate(parts) for member in part.scope}
+        last[self.variable] = len(parts)
+        carried: Any = np.ones(1, dtype)
+        scope: list[str | Helper] = []
+        for at, part in enumerate(parts):
+            axis = {each: n for n, each in enumerate(dict.fromkeys([*scope, *part.scope]), 1)}
+            operands: list[Any] = [carried, [0, *map(axis.get, scope)]]
+            operands += self.factor(part.key, sizes).astype(dtype), [*map(axis.get, part.scope)]
+            for member in part.scope:
+                if last[member] == at and not isinstance(member, Helper):
+                    operands += beliefs[member], [0, axis[member]]
+            scope = [member for member in axis if last[member] > at]
+            carried = np.einsum(*operands, [0, *map(axis.get, scope)])
+        return carried
+
+    def cumulative(self, sizes: Sizes) -> Cumulative:
+        raise NotImplementedError
+
+    # How it is shown
 
     @property
     def row_count(self) -> int:
@@ -301,12 +401,10 @@ class Discrete(Distribution):
         given = ", ".join(f"{parent} = {state}" for parent, state in pairs if state != "*")
         return given or "otherwise" * bool(self.parents)
 
-    def reordered(self, orders: Orders) -> Self:
-        order = orders.get(self.variable)
-        return replace(self, rows=self.rows[:, list(order)], uses=()) if order else self
+    def line_of(self, row: int) -> int:
+        return int(self.row_lines[row]) if len(self.row_lines) else self.line
 
-    def with_rows(self, rows: Floats) -> Self:
-        return replace(self, rows=rows)
+    # Its parameters
 
     @property
     def expressions(self) -> list[Expression]:
@@ -331,79 +429,14 @@ class Discrete(Distribution):
                 raise AbduceError("probability-range", flaw)
         return self.with_rows(rows)
 
-    def expand(self, parent_sizes: Sequence[int]) -> Floats:
-        """P(variable | parents): an axis for each parent, then one for the variable.
+    def margins(self, rows: Any) -> Iterator[tuple[Any, str]]:
+        """What must not fall below 0, in rows of numbers or polynomials, and what it would mean."""
+        for use in self.uses:
+            if use.rest is not None:
+                yield rows[use.row, use.state], f"{use.expression} falls below 0"
+                yield rows[use.row, use.rest], "a row adds up to more than 1"
 
-        This and `factor` each follow from the other, so a kind gives at least one of them.
-        """
-        check_table_size(self.variable, shape := [*parent_sizes, self.rows.shape[1]])
-        sizes = dict(zip((*self.parents, self.variable), shape, strict=True))
-        return self.chances(Worlds.every(sizes, self.parents)).T.reshape(shape)
-
-    @property
-    def probabilities(self) -> Floats | None:
-        return self.rows
-
-    def parts(self, parents: Sequence[str], known: Mapping[str, int], sizes: Sizes) -> list[Part]:
-        """Factors whose product, summed over their helpers, is P(variable | parents).
-
-        They take in the `parents` in that order, need be right only for the `known` states, and
-        must not depend on the numbers: a plan is kept while learning changes those.
-        """
-        return [Part((*self.parents, self.variable))]
-
-    def factor(self, key: Any, sizes: Sizes) -> Floats:
-        """A part's numbers, with an axis for each member of its scope.
-
-        If `rows` holds fractions or polynomials so does this, and it may then be off by a constant.
-        """
-        return self.expand([sizes[parent] for parent in self.parents])
-
-    def chances(self, worlds: Worlds) -> Floats:
-        """P(variable | parents), with a line for each state and a column for each world.
-
-        This works from the parts, in their order. A kind that knows a quicker way says so.
-        """
-        factors: list[tuple[list[Any], Floats]] = [([worlds], np.ones(worlds.count))]
-        for scope, key in self.parts(self.parents, {}, worlds.sizes):
-            given = [each for each in scope if isinstance(each, str) and each != self.variable]
-            free = [each for each in scope if each not in given]
-            values = self.factor(key, worlds.sizes).transpose([*map(scope.index, given + free)])
-            rows = values.reshape(-1, *values.shape[len(given) :]).take(worlds.index(given), 0)
-            factors.append(([worlds, *free], rows))
-        return sum_product(factors, [self.variable, worlds])
-
-    def draw(self, worlds: Worlds, random: "np.random.Generator") -> NDArray[Any]:
-        return worlds.pick(self.chances(worlds), random)
-
-    def add_gradient(self, key: Any, by_factor: Floats, total: Floats) -> None:
-        """The chain rule: from a derivative by a part's numbers to one in the shape of `rows`."""
-        raise NotImplementedError
-
-    def rows_in(self, key: Any, cut: Cut) -> Collection[int]:
-        """The rows on which that cut of a part may depend."""
-        return range(len(self.rows))
-
-    def predict(self, beliefs: Mapping[str, Any], sizes: Sizes, dtype: type = float) -> Any:
-        """The belief in the variable if its parents are independent, all with a line for each case.
-
-        With `bool`, which states are possible. It takes in one factor at a time.
-        """
-        parts = self.parts(self.parents, {}, sizes)
-        last = {member: at for at, part in enumerate(parts) for member in part.scope}
-        last[self.variable] = len(parts)
-        carried: Any = np.ones(1, dtype)
-        scope: list[str | Helper] = []
-        for at, part in enumerate(parts):
-            axis = {each: n for n, each in enumerate(dict.fromkeys([*scope, *part.scope]), 1)}
-            operands: list[Any] = [carried, [0, *map(axis.get, scope)]]
-            operands += self.factor(part.key, sizes).astype(dtype), [*map(axis.get, part.scope)]
-            for member in part.scope:
-                if last[member] == at and not isinstance(member, Helper):
-                    operands += beliefs[member], [0, axis[member]]
-            scope = [member for member in axis if last[member] > at]
-            carried = np.einsum(*operands, [0, *map(axis.get, scope)])
-        return carried
+    # Sensitivity
 
     def stated(self, variable: Variable) -> Bools:
         """The entries of `rows` that are stated, and not just what is left; it may broadcast."""
@@ -418,9 +451,7 @@ class Discrete(Distribution):
         """From what `add_gradient` adds up, [..., row, column], to that by the rows as written."""
         return gradient
 
-    def draws_of(self, parent: str, size: int) -> Floats:
-        """P(level drawn | parent), in a kind that has `cumulative`."""
-        raise NotImplementedError
+    # Learning
 
     @property
     def draws(self) -> Floats:
@@ -452,16 +483,6 @@ class Discrete(Distribution):
         return Observed(
             counts * (self.rows > 0), np.flatnonzero(is_zero[cell_numbers(columns, shape)])
         )
-
-    def cumulative(self, sizes: Sizes) -> Cumulative:
-        raise NotImplementedError
-
-    def margins(self, rows: Any) -> Iterator[tuple[Any, str]]:
-        """What must not fall below 0, in rows of numbers or polynomials, and what it would mean."""
-        for use in self.uses:
-            if use.rest is not None:
-                yield rows[use.row, use.state], f"{use.expression} falls below 0"
-                yield rows[use.row, use.rest], "a row adds up to more than 1"
 
 
 def tied(distributions: Iterable[Distribution]) -> list[list[str]]:
