@@ -21,7 +21,7 @@ import numpy as np
 import pandas as pd
 from sklearn import datasets
 from sklearn.metrics import log_loss
-from sklearn.model_selection import StratifiedKFold
+from sklearn.model_selection import StratifiedKFold, train_test_split
 from sklearn.naive_bayes import CategoricalNB
 
 import abduce
@@ -150,8 +150,8 @@ def classifiers(problems, folds, clock):
 
 def shortcuts(folder):
     """What each special path buys the classifier."""
-    title = "Milliseconds to fit and predict a fold, and the log loss"
-    heading(title, "Path", "File", "With", "Without", "Loss with", "Loss without")
+    title = "Milliseconds to fit / predict a fold, at best of 20"
+    heading(title, "Path", "File", "With", "Without")
     votes, breast, mushrooms, _ = FILES
     for path, name, constant, off in (
         ("Tables as one vector", breast, "learning.tables._MOST_CODES", 0),
@@ -162,11 +162,22 @@ def shortcuts(folder):
         ("A few cells spelt as states", votes, "io.cases.coding._FEW_CELLS", 0),
         ("A least gain", votes, "consult.classifier._LEAST_GAIN", 0),
     ):
-        job = partial(cross_validated, ours, *from_file(folder, name)[1:], 10, time.process_time)
-        with mock.patch(f"abduce.{constant}", off):
-            without = job()
-        losses, seconds = zip(job(), without, strict=True)
-        row(path, name, *(number(1000 * e) for e in seconds), *(f"{e:.4f}" for e in losses))
+        _, frame, y = from_file(folder, name)
+        train, test, labels, _ = train_test_split(frame, y, test_size=0.1, random_state=0)
+        found = []
+        for _ in range(20):
+            with mock.patch(f"abduce.{constant}", off):
+                without = fit_and_predict(train, labels, test)
+            found.append([fit_and_predict(train, labels, test), without])
+        row(path, name, *(" / ".join(map(number, each)) for each in 1000 * np.min(found, axis=0)))
+
+
+def fit_and_predict(train, labels, test):
+    start = time.process_time()
+    model = abduce.Classifier().fit(train, labels)
+    fitted = time.process_time()
+    model.predict_proba(test)
+    return fitted - start, time.process_time() - fitted
 
 
 def defaults(folder):

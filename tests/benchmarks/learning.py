@@ -14,6 +14,7 @@ import sys
 import tempfile
 import time
 from pathlib import Path
+from unittest import mock
 
 import numpy as np
 
@@ -22,7 +23,8 @@ from abduce.inference.exact.engine import ExactEngine
 from abduce.inference.sampling.forward import sample, stream
 from abduce.io.cases.writer import write_cases
 from abduce.model.cases import MISSING, Cases, Column
-from abduce.model.distributions import Distribution, Table
+from abduce.model.distributions import Distribution, Gaussian, Table
+from abduce.model.variable import Variable
 from abduce.support import files
 from tests.benchmarks.tables import heading, row
 
@@ -99,10 +101,10 @@ def searches(name, network, options):
     )
 
 
-def with_gaps(network, count, seed):
+def with_gaps(network, count, seed, share=0.2):
     rng = np.random.default_rng(seed)
     return Cases(
-        (name, Column(each.states, np.where(rng.random(count) < 0.2, MISSING, each.codes)))
+        (name, Column(each.states, np.where(rng.random(count) < share, MISSING, each.codes)))
         for name, each in sample(network, count, seed).items()
     )
 
@@ -160,9 +162,37 @@ def memory(path, options):
         row(job, f"{usage.ru_utime + usage.ru_stime:.1f}", f"{usage.ru_maxrss / 1024:,.0f}")
 
 
+def special_paths(load, options):
+    """What each buys, on the input that it is meant for."""
+    alarm, asia, dense = map(load, ["alarm", "asia", "barley"])
+    whole, gappy = sample(alarm, CASES, options.seed), with_gaps(alarm, 2000, options.seed)
+    repeated = with_gaps(asia, 10 * CASES, options.seed)
+    few = with_gaps(dense, 100, options.seed, 0.05) | {"Meter": np.arange(100.0)}
+    dense = dense.replacing([Gaussian.of("Meter", {}, 0, 1)], [Variable("Meter", ())])
+    jobs = {
+        "Hill climbing, alarm": lambda: learn_structure(whole),
+        "EM, alarm": lambda: learn_parameters(alarm, gappy),
+        "EM, asia": lambda: learn_parameters(asia, repeated),
+        "EM, barley with a reading": lambda: learn_parameters(dense, few, tolerance=1e9),
+    }
+    climb, on_alarm, on_asia, on_barley = jobs
+    no_room = property(lambda _: 0, lambda *_: None)
+    heading("Special paths, in seconds", "Path", "Job", "With", "Without")
+    for path, job, name, off in (
+        ("Counting by bits", climb, "scores._MOST_CELLS", 0),
+        ("First states from earlier counts", climb, "scores.Tally._room", no_room),
+        ("Each distinct case once", on_asia, "expectation.distinct_lines", lambda a, w: (..., w)),
+        ("Well-seen rows unprobed", on_alarm, "information._FEW_NUMBERS", math.inf),
+        ("A few cases at a time", on_barley, "expectation._PLANNING_WORK", math.inf),
+    ):
+        with mock.patch(f"abduce.learning.{name}", off, create=True):
+            without = timed(jobs[job])[0]
+        row(path, job, f"{timed(jobs[job])[0]:.3f}", f"{without:.3f}")
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    add, parts = parser.add_argument, ["memory", "search", "em", "capped-em"]
+    add, parts = parser.add_argument, ["memory", "search", "em", "capped-em", "paths"]
     add("folder", type=Path)
     add("--rscript", default=shutil.which("Rscript") or "Rscript", help="an R with bnlearn")
     add("--python", default=sys.executable, help="a Python with pyAgrum")
@@ -173,7 +203,7 @@ def main():
     add("--threads", type=int, default=os.cpu_count(), help="the most for pyAgrum's search")
     add("--seed", type=int, default=1)
     options = parser.parse_args()
-    paths = {name: options.folder / "networks" / f"{name}.bif.gz" for name in NETWORKS}
+    paths = {each.name.split(".")[0]: each for each in options.folder.glob("networks/*.bif.gz")}
     networks = {name: storage.load(paths[name]) for name in options.networks}
     with tempfile.TemporaryDirectory() as scratch:
         options.scratch = Path(scratch)
@@ -197,6 +227,8 @@ def main():
             heading(title, "Network", *cells, "Held-out", "True network's")
             for name, network in networks.items():
                 capped_em(name, network, options)
+        if "paths" in options.parts:
+            special_paths(lambda name: storage.load(paths[name]), options)
 
 
 if __name__ == "__main__":

@@ -39,8 +39,6 @@ if TYPE_CHECKING:
 
 _LEAST_CHANCE = 1e-8
 """A smaller probability counts as a zero, since a nudge would be out of all proportion to it."""
-
-
 LEAST_LOG_WEIGHT = -300.0
 """Keeps a far-off reading from underflowing into an impossible one."""
 _PLANNING_WORK = 2e5

@@ -23,8 +23,6 @@ if TYPE_CHECKING:
 _TINY = 1e-300
 _NORMAL_FROM = 1e7
 """With this many cases on both sides, the Beta distribution is normal to five digits."""
-
-
 _NUDGE = 1e-6
 _FLATTEST = 1 / 4
 """As a share of the prior's curvature. Anything flatter is a saddle, or noise."""
@@ -35,16 +33,14 @@ _WELL_SEEN = 1 / 10
 _MOST_NUMBERS = 1000
 
 
-def seen_worth(expect: "Expectation") -> list[Floats]:
-    """As `worth`, from only the cases that show a row's whole family. It takes no inference."""
-    pairs = zip(expect.estimators, expect.seen, strict=True)
-    return [each.worth + each.cases_in(statistics) for each, statistics in pairs]
+def counted_worth(expect: "Expectation", statistics: list[Floats]) -> list[Floats]:
+    """As `worth`, if all the cases in these statistics had been seen. It takes no inference."""
+    pairs = zip(expect.estimators, statistics, strict=True)
+    return [each.worth + each.cases_in(own) for each, own in pairs]
 
 
 def worth(expect: "Expectation", top: "Expected") -> list[Floats]:
     """For each estimator, the cases behind each row, the prior's included."""
-    if expect.is_closed_form:
-        return seen_worth(expect)
     posterior = _Posterior(expect, top)
     cases, groups = posterior.seen.copy(), list(posterior.entangled())
     room = int(expect.budget.aside.memory / 8 / max(sum(map(len, groups)), 1))
@@ -78,9 +74,9 @@ class _Posterior:
             [a.row + self.first_rows[at] for at, a in enumerate(self._axes)]
         )
         self.prior = np.concatenate([each.worth for each in estimators])
-        self.seen = self._cases_in(expect.seen)
+        self.seen = np.concatenate(counted_worth(expect, expect.seen))
         """For each row, with the cases that show its whole family."""
-        self.filled = self._cases_in(top.statistics)
+        self.filled = np.concatenate(counted_worth(expect, top.statistics))
         """For each row, if inferred values were seen ones."""
         self.slopes = self._scores(top)
         """The objective's, which are 0 at the very top."""
@@ -160,10 +156,6 @@ class _Posterior:
         move = np.zeros(len(self.row))
         move[axes] = by
         return zip(self._axes, np.split(move, self._firsts[1:-1]), strict=True)
-
-    def _cases_in(self, statistics: list[Floats]) -> Floats:
-        parts = zip(self._expect.estimators, statistics, strict=True)
-        return np.concatenate([each.worth + each.cases_in(own) for each, own in parts])
 
     def _scores(self, expected: "Expected") -> Floats:
         parts = zip(self._axes, self._expect.estimators, expected.statistics, strict=True)

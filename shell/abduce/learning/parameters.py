@@ -64,7 +64,10 @@ def _fit(expect: Expectation, settings: Settings, weigh: bool) -> Learned:
         method, (top, steps, converged) = settings.method, _best_of_tries(expect, settings)
     estimators, learned = expect.estimators, list[Distribution]()
     notes = [*sample.notes, *_contradictions(expect), *_unobserved(expect)]
-    worths = information.worth(expect, top) if weigh else information.seen_worth(expect)
+    weigh = weigh and not expect.is_closed_form
+    worths = (
+        information.worth(expect, top) if weigh else information.counted_worth(expect, expect.seen)
+    )
     for each, *arrays, worth in zip(estimators, top.numbers, top.statistics, worths, strict=True):
         learned += each.learned(arrays[0], arrays[1], worth)
         notes += each.remarks(*arrays)
@@ -85,10 +88,8 @@ def em(expect: Expectation, here: Expected) -> Iterator[Step]:
 
     def ahead(here: Expected) -> tuple[list[Floats], float]:
         """The next numbers, and the most that they gain near a top, which saves an E-step."""
-        numbers, parts = (
-            expect.fit(here.statistics),
-            zip(expect.estimators, here.statistics, strict=True),
-        )
+        numbers = expect.fit(here.statistics)
+        parts = zip(expect.estimators, here.statistics, strict=True)
         filled = [each.prior + statistics for each, statistics in parts]
         before, after = (expect.log_likelihood(each, filled) for each in (here.numbers, numbers))
         return numbers, 2 * (after - before)

@@ -90,19 +90,21 @@ def sample_of(
     filled = np.zeros(encoded.size, bool)
     for column in encoded.columns.values():
         filled |= is_filled(column)
+        if np.count_nonzero(filled) == encoded.size:
+            break
     counts = weights.values
     if counts is not None and len(counts) != encoded.size:
         message = f"there are {words.count(encoded.size, 'row')}, but {len(counts):,} weights"
         raise AbduceError("bad-cases", message)
     kept = filled if counts is None else filled & (counts > 0)
-    if not kept.any():
+    if not (count := np.count_nonzero(kept)):
         raise no_cases(cases)
     on_layout = cases.notes if isinstance(cases, CaseFile) else []
     notes = [*(note("layout", each) for each in on_layout), *weights.notes, *notes]
     sample = Sample(encoded.columns, encoded.size, partial(coding.place_of, cases), (), counts)
     if blank := int(np.count_nonzero(~filled)):
         notes.append(note("blank-row", f"skipped {words.count(blank, 'row')} with no values"))
-    if not kept.all():
+    if count < encoded.size:
         sample = sample.subset(np.flatnonzero(kept))
     return sample._replace(notes=tuple(notes))
 

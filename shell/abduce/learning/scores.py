@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Sequence
-from itertools import accumulate
+from itertools import accumulate, pairwise
 from typing import Any
 
 import numpy as np
@@ -25,6 +25,7 @@ BDEU_CASES = 1.0
 LARGEST_TABLE = 100_000
 """The search adds no link that would give a variable more probabilities than this."""
 
+_BAYESIAN = ("bdeu", "k2")
 _WORDS_AT_ONCE = 2**17
 """As many as stay in the processor's cache."""
 _FEW_WORDS = 2**11
@@ -56,15 +57,14 @@ class Tally:
         self.cases = rows if weights is None else float(weights.sum())
         self.is_packed = weights is None or (self.cases <= 64 * rows and not (weights % 1).any())
         """Whether the counts are integers, and can be had from bits."""
-        self.widths = np.add(sizes, 1)
-        ends = self.widths.cumsum()
-        self.starts = ends - self.widths
-        """The first slot of each column."""
-        self._spans = list(map(slice, (self.starts + 1).tolist(), ends.tolist()))
-        states = np.arange(ends[-1]) - (self.starts + 1).repeat(self.widths)
-        self.signs = np.where(states == MISSING, -1, 1)
+        firsts = list(accumulate([size + 1 for size in sizes], initial=0))
+        self.widths, self.starts = np.add(sizes, 1), np.array(firsts[:-1])
+        """The number of each column's slots, and the first."""
+        self._spans = [slice(first + 1, end) for first, end in pairwise(firsts)]
+        states = np.arange(-1, firsts[-1] - 1) - self.starts.repeat(self.widths)
+        self.signs = np.sign(states + 0.5)
         """With these, the counts in a column's slots add up to 0."""
-        self._is_whole = (self._codes.min(axis=1) != MISSING).tolist()
+        self._is_whole = (np.minimum.reduce(self._codes, 1) != MISSING).tolist()
         self.has_gaps = not all(self._is_whole)
         if self.is_packed:
             self._bits, self._worths = self._packed(states.astype(self._codes.dtype))
@@ -88,14 +88,8 @@ class Tally:
         return counts[..., self._spans[family[0]].start - 1].reshape(shape), counts
 
     def pairs(self) -> Counts | None:
-        """The counts of each column as a family by itself, in one array, if they are few."""
-        states = np.arange(1, max(self.sizes) + 1)
-        if not self._are_few(len(self.sizes) * len(states) // 4):
-            return None
-        crossed = self._with_every_slot(self._by_word)
-        counts: Counts = crossed.take(self.starts[:, None] + states, axis=0, mode="clip")
-        counts[states >= self.widths[:, None]] = 0
-        return counts[:, None]
+        """The counts [slot, slot], if they are few."""
+        return self._with_every_slot(self._by_word) if self._are_few(len(self.signs) // 4) else None
 
     def _packed(self, states: Ints) -> tuple[Words, Ints]:
         """A line for each slot with a bit for each row, and how many cases a word's bits stand for.
@@ -214,8 +208,11 @@ class Scorer:
             _n_log_n(np.arange(tally.cases + 1.0)).take if tally.is_packed else _n_log_n
         )
         self._known: dict[tuple[int, Family], tuple[float, Floats]] = {}
-        if (pairs := tally.pairs()) is not None:
-            scores, gains = self._adding(pairs, 1, tally.widths[:, None] - 1)
+        if score not in _BAYESIAN and (pairs := tally.pairs()) is not None:
+            # Every column without parents at once: its first slot is its table's only row.
+            fits = np.add.reduceat(self._n_log_n(pairs) * tally.signs[:, None], tally.starts)
+            fits -= self._price * (tally.widths[:, None] - 2)
+            scores, gains = self._by_column(fits, pairs.take(tally.starts, 0))
             gains.flat[:: len(gains) + 1] = -np.inf
             for child, score in enumerate(scores.diagonal().tolist()):
                 self._known[child, ()] = score, gains[child]
@@ -235,7 +232,7 @@ class Scorer:
     def _work_out(self, child: int, parents: Family) -> tuple[float, Floats]:
         tally, states = self._tally, self._tally.sizes[child]
         table, counts = tally.crossed((*parents, child))
-        scores, gains = self._adding(counts, table.size // states, states)
+        scores, gains = self._by_column(*self._fits(counts, table.size // states))
         score = scores.item(child)
         if table.size * self._largest > LARGEST_TABLE:
             gains[table.size * (tally.widths - 1) > LARGEST_TABLE] = -np.inf
@@ -245,16 +242,15 @@ class Scorer:
                 gains[parent] = -gain
             else:
                 smaller = _sum(table, axis).reshape(-1, states, 1)
-                fit, cases = self._fits(smaller, len(smaller), states, 1)
+                fit, cases = self._fits(smaller, len(smaller))
                 gains[parent] = fit.item() * tally.cases / (cases.item() or 1) - score
         gains[child] = -np.inf
         self._known[child, parents] = score, gains
         return score, gains
 
-    def _adding(self, counts: Counts, rows: int, states: Ints | int) -> tuple[Floats, Floats]:
+    def _by_column(self, fits: Floats, cases: Counts) -> tuple[Floats, Floats]:
         """For each column, the score in the cases that have it, and what it adds as a parent."""
         tally = self._tally
-        fits, cases = self._fits(counts, rows, states, None)
         scores = fits.take(tally.starts, -1)
         gains = np.add.reduceat(fits * tally.signs, tally.starts, -1)
         if tally.has_gaps:
@@ -266,31 +262,28 @@ class Scorer:
             gains *= scale
         return scores, gains
 
-    def _fits(
-        self, counts: Counts, rows: int, states: Ints | int, splits: int | None
-    ) -> tuple[Floats, Counts]:
-        """For each slot of the counts [..., row, state, slot], its score and its cases."""
-        totals = _sum(counts, -2)
-        if self._score in ("bdeu", "k2"):
-            prior = np.ones(1)
-            if self._score == "bdeu":
-                widths, signs = self._tally.widths, self._tally.signs
-                parts = splits or np.where(signs < 0, 1, widths.repeat(widths) - 1)
-                prior = prior * BDEU_CASES / (rows * states * parts)
-            cells = _sum(_log_rising(prior[..., None, None, :], counts), -2)
-            fits = cells - _log_rising((prior * states)[..., None, :], totals)
-        else:
-            fits = _sum(self._n_log_n(counts), -2) - self._n_log_n(totals)
-        return _sum(fits, -2) - self._price * (states - 1) * rows, _sum(totals, -2)
+    def _fits(self, counts: Counts, rows: int) -> tuple[Floats, Counts]:
+        """For each slot of the counts [row, state, slot], its score and its cases."""
+        totals, (_, states, slots) = _sum(counts, 1), counts.shape
+        if self._score not in _BAYESIAN:
+            fits = _sum(self._n_log_n(counts), (0, 1)) - _sum(self._n_log_n(totals))
+            return fits - self._price * (states - 1) * rows, _sum(totals)
+        prior = 1.0 if self._score == "k2" else BDEU_CASES / (rows * states * self._splits[:slots])
+        fits = _log_rising(prior, counts.reshape(-1, slots)) - _log_rising(prior * states, totals)
+        return fits, _sum(totals)
+
+    @cached_property
+    def _splits(self) -> Ints:
+        """For each slot, into how many rows it would split each row of a table."""
+        return np.where(self._tally.signs < 0, 1, self._tally.widths.repeat(self._tally.widths) - 1)
 
 
 def _n_log_n(counts: Counts) -> Floats:
     return np.asarray(counts * np.log(np.where(counts, counts, 1)))
 
 
-def _log_rising(start: Floats, counts: Counts) -> Floats:
-    """log Γ(start + count) - log Γ(start)."""
-    seen, terms = counts > 0, np.zeros(counts.shape)
-    first, before = (np.broadcast_to(each, seen.shape)[seen] for each in (start, _log_gamma(start)))
-    terms[seen] = _log_gamma(first + counts[seen]) - before
-    return terms
+def _log_rising(start: Floats | float, counts: Counts) -> Floats:
+    """The sum, down each column, of log Γ(start + count) - log Γ(start)."""
+    start, (lines, columns) = np.broadcast_to(start, counts.shape[1]), counts.nonzero()
+    terms = _log_gamma(start[columns] + counts[lines, columns]) - _log_gamma(start)[columns]
+    return np.bincount(columns, terms, len(start)).astype(float)

@@ -7,7 +7,6 @@ its cases are few, since building networks and planning for them would take most
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from itertools import accumulate
 from typing import NamedTuple
 
 import numpy as np
@@ -88,31 +87,34 @@ class Tables:
             return np.asarray((1.0 if even is None else even) / states)
         has_parents = self._is_member[-2].take(table_of)
         evenly = (np.where(has_parents, _EVEN, 1) if even is None else even) / states
-        mean, without = self._simpler(counts)
+        mean, without = self._simpler(counts, states)
         same, others = np.maximum(counts - 1, 0), np.maximum(self._totals(counts) - 1, 0)
         chances = (same + evenly + _WORTHS * without) / (others + evenly * states + _WORTHS)
-        fits = np.add.reduceat(np.log(chances) * counts, self._starts, axis=1)
+        fits = np.add.reduceat(np.log(chances, out=chances) * counts, self._starts, axis=1)
         worths = _WORTHS.take(np.rint(fits * 1e6).argmax(axis=0)) * self._is_member[-2]
         return np.asarray(evenly + worths.take(table_of) * mean)
 
-    def _simpler(self, counts: Floats) -> tuple[Floats, Floats]:
+    def _simpler(self, counts: Floats, states: Ints) -> tuple[Floats, Floats]:
         """The tables if each parent acted alone, or with a single parent, if it did not act at all.
 
         Also each cell as it would be without one of that cell's own cases.
         """
-        table_of, cells = self._table_of, np.arange(len(counts))
-        starts, less = self._starts.take(table_of), np.array([[[0]], [[1]]])
-        strides, shapes = self._strides.take(table_of, 1), self._shapes.take(table_of, 1)
+        table_of, less = self._table_of, np.array([[0], [1]])
+        starts = self._starts.take(table_of)
+        places = np.arange(len(counts)) - starts
+        firsts = starts + places % states
+
+        def pooled(cells: Ints, size: Ints) -> Floats:
+            return np.asarray(np.maximum(np.bincount(cells, counts)[cells] - less, 0) + 1 / size)
+
         # Counts are pooled in the cell in which the other parents have their first states.
-        pools = (cells - starts) // strides % shapes * strides
-        pools[:-1] += pools[-1] + len(cells) * np.arange(1, len(pools))[:, None]
-        pools += starts
-        pooled = np.bincount(pools.ravel(), counts[None].repeat(len(pools), 0).ravel()).take(pools)
-        pooled = np.maximum(pooled - less, 0) + 1 / shapes
-        overall = pooled[:, -1]
-        acts = (self._is_member[:-1] & (self._is_member.sum(axis=0) > 2)).take(table_of, 1)
-        factors = np.where(acts, pooled[:, :-1] / (overall[:, None] + 1), 1)
-        whole, without = overall * np.multiply.reduce(factors, 1)
+        odds = overall = pooled(firsts, states)
+        for axis in range(len(self._shapes) - 1) if len(self._shapes) > 2 else ():
+            stride, size = self._strides[axis].take(table_of), self._shapes[axis].take(table_of)
+            alone = pooled(firsts + places // stride % size * stride, size)
+            acts = self._is_member[min(axis, len(self._shapes) - 3)].take(table_of)
+            odds = np.where(acts, odds * alone / (overall + 1), odds)
+        whole, without = odds
         total = self._totals(whole)
         return whole / total, without / (total - whole + without)
 
@@ -169,13 +171,10 @@ class Tables:
 
     def named(self, fitted: Fitted, blanks: Sequence[Distribution]) -> Iterator[Table]:
         """In place of the distributions that have only the same families."""
-        ends = accumulate(np.bincount(self._table_of).tolist())
-        for blank, family, start, end in zip(
-            blanks, self._families, self._starts, ends, strict=True
-        ):
-            values = fitted.probabilities[start:end].reshape(self._sizes[list(family)])
-            cases = fitted.worths[self._row_of[start] : self._row_of[end - 1] + 1]
-            table = Table.of(blank.variable, blank.parents, values)
+        numbers = np.split(fitted.probabilities, self._starts[1:])
+        worths = np.split(fitted.worths, self._row_of[self._starts[1:]])
+        for blank, family, own, cases in zip(blanks, self._families, numbers, worths, strict=True):
+            table = Table.of(blank.variable, blank.parents, own.reshape(self._sizes[[*family]]))
             yield replace(table, cases=cases, source=blank.source)
 
     def normalised(self, counts: Floats) -> Fitted:

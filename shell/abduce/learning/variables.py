@@ -113,7 +113,7 @@ def _examine(
     filled = rows = np.add.reduce(counts).item()
     if weights is not None:
         filled, rows = plain(filled), np.count_nonzero(codes != MISSING)
-    finite = np.count_nonzero(np.isfinite(numbers))
+    finite = len(np.isfinite(numbers).nonzero()[0])
     if not filled:
         yield warning("empty-column", f"left out {name}: it is empty")
     elif _is_identifier(name, numbers, max(filled * is_alone, rows)):
@@ -139,6 +139,8 @@ def _examine(
             f"{place}: {name} is a column of numbers, but this case has {column[row]}",
             "correct the cell, or leave it empty if the value is unknown",
         )
+    elif len(texts) <= MOST_NUMBERED_STATES:  # A few dates or doses are states like any others.
+        yield from _worded(name, texts, counts.tolist())
     elif _is_mostly(_DATE, texts):
         remedy = "add a column for what matters in them, such as the month"
         yield warning("dates", f"left out {name}: it holds dates or times", remedy)
@@ -153,9 +155,7 @@ def _examine(
 
 
 def _is_mostly(pattern: re.Pattern[str], texts: tuple[str, ...]) -> bool:
-    """A few dates or doses are states like any others."""
-    tried = texts[:200] if len(texts) > MOST_NUMBERED_STATES else ()
-    return bool(tried) and sum(bool(pattern.fullmatch(e[:100])) for e in tried) >= 0.8 * len(tried)
+    return sum(bool(pattern.fullmatch(e[:100])) for e in texts[:200]) >= 0.8 * len(texts[:200])
 
 
 def _is_identifier(name: str, numbers: Floats, filled: float) -> bool:

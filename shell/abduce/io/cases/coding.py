@@ -136,7 +136,7 @@ def require_units(
 def encode_values(variable: Variable, values: Any, name: str) -> tuple[Any, dict[int, str]]:
     """As `encode_column`. A few cells that are all spelt as states take a third of the time."""
     with suppress(AttributeError, KeyError, TypeError):
-        if len(values) <= _FEW_CELLS and not variable.takes_number:
+        if values.ndim == 1 and len(values) <= _FEW_CELLS and not variable.takes_number:
             position: dict[Any, int] = dict(zip(variable.states, count()))
             position[None] = position[np.nan] = MISSING
             codes = list(map(position.__getitem__, values.tolist()))

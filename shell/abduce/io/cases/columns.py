@@ -100,12 +100,11 @@ def column_named(typed: str, names: Sequence[str]) -> str:
 
 def count_of(columns: Mapping[str, Column | Floats]) -> int:
     """The number of cases. Refuses columns that differ in it."""
-    sizes = {name: len(column) for name, column in columns.items()}
-    first, size = next(iter(sizes.items()), ("", 0))
-    for name, own in sizes.items():
-        if own != size:
-            message = f"{first} has {words.count(size, 'case')}, but {name} has {own:,}"
-            raise AbduceError("bad-cases", message)
+    size = len(next(iter(columns.values()), ()))
+    for name, column in columns.items():
+        if len(column) != size:
+            first = f"{next(iter(columns))} has {words.count(size, 'case')}"
+            raise AbduceError("bad-cases", f"{first}, but {name} has {len(column):,}")
     return size
 
 
