@@ -15,12 +15,7 @@ _SUBJECTS = (reasoning, diagnosing, inspecting, filing)
 
 
 @Command(
-    "help [COMMAND]",
-    FILES,
-    "this list, or examples",
-    takes=(0, 1),
-    choices=lambda: COMMANDS,
-    is_saved=False,
+    "help [COMMAND]", FILES, "this list, or examples", choices=lambda: COMMANDS, is_saved=False
 )
 def _help(session: Session, typed: Arguments) -> Result:
     commands = list(session.commands.values())

@@ -2,7 +2,7 @@
 
 from abduce.consult.consultation import Consultation
 from abduce.shell.reasoning import findings_of, on_case
-from abduce.shell.session import ANY, DIAGNOSE, Command, Session
+from abduce.shell.session import DIAGNOSE, Command, Session
 from abduce.shell.syntax import Arguments
 from abduce.support import words
 from abduce.support.errors import AbduceError
@@ -13,7 +13,6 @@ from abduce.support.result import Result
     "diagnose [all] [X, Y] [given A = a]",
     DIAGNOSE,
     "rank the faults, and their combinations",
-    takes=(0, ANY),
     examples=("diagnose", "diagnose all", "diagnose Battery, PumpBad given Headlights = dim"),
     detail="It shows the faults that matter, and with `all` every one. `given` adds findings for"
     " this question only.",
@@ -32,7 +31,6 @@ next_tests = Command(
     "next [X, Y] [given A = a]",
     DIAGNOSE,
     "rank what to observe next",
-    takes=(0, ANY),
     examples=("next", "next Battery", "next given NoCrank"),
     detail="By the bits that each observation is expected to tell about the faults, or about"
     " the variables named, for its cost.",
@@ -63,7 +61,6 @@ plan = Command(
     "consult [faults] [X, Y]",
     DIAGNOSE,
     "be interviewed, best question first",
-    takes=(0, ANY),
     examples=("consult",),
     detail="Answer with a state or a number, or type skip, why, undo or stop. Other commands"
     " still work. It ends when no question is worth much, and explains its conclusion."
@@ -85,7 +82,6 @@ def consult(session: Session, typed: Arguments) -> Result:
     "mpe [K]",
     DIAGNOSE,
     "the K most probable complete explanations",
-    takes=(0, 1),
     examples=("mpe", "mpe 3"),
     choices=tuple,
 )
@@ -105,7 +101,6 @@ most_probable = Command(
     "map X, Y",
     DIAGNOSE,
     "the most probable joint state of these",
-    takes=(1, ANY),
     examples=("map Battery, TankEmpty",),
 )
 

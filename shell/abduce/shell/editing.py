@@ -65,7 +65,7 @@ def complete(line: str, context: Context) -> list[Offer]:
     if command.choices:
         offered = [*(command.choices() if len(before) == 1 else ()), *command.keywords]
         return [] if before[-1] in command.keywords else _plain(typed, offered)
-    if not context.network or not command.takes[1]:
+    if not context.network or not command.counts[1]:
         return []
     return _argument(command, before if rest == line else ["(", *before[1:]], typed, context)
 

@@ -13,7 +13,7 @@ from abduce.io.language.terminals import unquote
 from abduce.model.network import Network
 from abduce.shell import syntax, transcripts
 from abduce.shell.journal import opening
-from abduce.shell.session import ANY, FILES, NEEDS_TIME, Command, Session
+from abduce.shell.session import FILES, NEEDS_TIME, Command, Session
 from abduce.shell.syntax import Arguments
 from abduce.shell.transcripts import ENDING
 from abduce.support import files, words
@@ -32,9 +32,8 @@ _THIS_SHELL = os.urandom(6).hex()
     FILES,
     "open a file, or a bundled knowledge base",
     "file",
-    (1, 1),
-    ("load wet_grass",),
-    "It starts a new case. `undo` goes back to the old one.",
+    examples=("load wet_grass",),
+    detail="It starts a new case. `undo` goes back to the old one.",
     endings=tuple(ending for each in storage.FORMATS.values() for ending in each),
 )
 def load(session: Session, typed: Arguments) -> Result:
@@ -79,9 +78,8 @@ def reloaded(session: Session, network: Network) -> Notice:
     FILES,
     "write this consultation, with its output",
     "save",
-    (1, 1),
-    ("save tuesday.consult", "save monday.consult replace"),
-    "`run` brings the case back, and `abduce replay` checks that the answers still hold."
+    examples=("save tuesday.consult", "save monday.consult replace"),
+    detail="`run` brings the case back, and `abduce replay` checks that the answers still hold."
     " A file is only added to, unless you write `replace`.",
     endings=(ENDING,),
 )
@@ -128,8 +126,7 @@ def recorded(session: Session, folder: Path) -> list[transcripts.Step]:
     FILES,
     "run a saved consultation or a script",
     "file",
-    (1, 1),
-    ("run monday.consult",),
+    examples=("run monday.consult",),
     endings=(ENDING,),
 )
 def run(session: Session, typed: Arguments) -> Result:
@@ -162,9 +159,8 @@ def resume(session: Session, typed: Arguments) -> Result:
     FILES,
     "write the case and its reasoning as a page",
     "report",
-    (1, ANY),
-    ("report monday.html", "report monday.html replace about Battery"),
-    "It is about the faults, unless variables are named. The first of those is explained."
+    examples=("report monday.html", "report monday.html replace about Battery"),
+    detail="It is about the faults, unless variables are named. The first of those is explained."
     " A file that holds something else is kept, unless you write `replace`.",
     endings=(".html",),
 )
@@ -183,7 +179,6 @@ def report(session: Session, typed: Arguments) -> Result:
     FILES,
     "enter a log, a row for each step",
     "file",
-    (1, 1),
     detail="The first row is about the present, and the last becomes the present. An empty cell is"
     " no finding." + NEEDS_TIME,
     endings=(".csv", ".tsv", ".txt"),

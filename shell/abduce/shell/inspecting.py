@@ -5,7 +5,7 @@ from abduce.consult.notices import Notice
 from abduce.inference import methods
 from abduce.shell import filing
 from abduce.shell.reasoning import on_case
-from abduce.shell.session import ANY, MODEL, Command, Session
+from abduce.shell.session import MODEL, Command, Session
 from abduce.shell.syntax import Arguments
 from abduce.support.result import Result
 
@@ -15,9 +15,8 @@ from abduce.support.result import Result
     MODEL,
     "how well the tests find each fault",
     "simulation",
-    (0, ANY),
-    ("coverage", "coverage Battery, TankEmpty samples 100 seed 1"),
-    "Simulates cases of each fault that fit the findings, and interviews them as `consult`"
+    examples=("coverage", "coverage Battery, TankEmpty samples 100 seed 1"),
+    detail="Simulates cases of each fault that fit the findings, and interviews them as `consult`"
     " would. It also lists the faults that no test tells apart, and the tests that never help.",
 )
 @on_case
@@ -27,11 +26,7 @@ def coverage(case: Consultation, typed: Arguments) -> Result:
 
 
 show = Command(
-    "show [X]",
-    MODEL,
-    "the variables, or one with its numbers",
-    takes=(0, 1),
-    examples=("show", "show Battery"),
+    "show [X]", MODEL, "the variables, or one with its numbers", examples=("show", "show Battery")
 )
 
 
@@ -40,9 +35,8 @@ show = Command(
     MODEL,
     "draw the network, here or in .svg or .dot",
     "graph",
-    (0, ANY),
-    ("graph", "graph about TankEmpty", "graph car.svg"),
-    "`about` draws only what bears on those variables."
+    examples=("graph", "graph about TankEmpty", "graph car.svg"),
+    detail="`about` draws only what bears on those variables."
     " A file that holds something else is kept, unless you write `replace`.",
     endings=(".svg", ".dot"),
 )
@@ -60,9 +54,9 @@ importance = Command(
     MODEL,
     "how much each fault matters to an event",
     "terms",
-    (1, 1),
-    ("importance NoStart",),
-    "Gives each fault's Birnbaum importance, criticality, risk achievement and risk reduction.",
+    examples=("importance NoStart",),
+    detail="Gives each fault's Birnbaum importance, criticality, risk achievement and risk"
+    " reduction.",
 )
 
 
@@ -71,9 +65,9 @@ sensitivity = Command(
     MODEL,
     "the numbers that this belief hangs on",
     "terms",
-    (1, 1),
-    ("sensitivity Battery = dead",),
-    "Each comes with its line in the file, and the value at which the leading state changes.",
+    examples=("sensitivity Battery = dead",),
+    detail="Each comes with its line in the file, and the value at which the leading state"
+    " changes.",
 )
 
 
@@ -82,8 +76,7 @@ formula = Command(
     MODEL,
     "the posterior in terms of the parameters",
     "terms",
-    (1, 1),
-    ("formula TankEmpty",),
+    examples=("formula TankEmpty",),
 )
 
 
@@ -92,8 +85,7 @@ bounds = Command(
     MODEL,
     "its range over the parameters' intervals",
     "terms",
-    (1, 1),
-    ("bounds TankEmpty",),
+    examples=("bounds TankEmpty",),
 )
 
 
@@ -102,9 +94,8 @@ bounds = Command(
     MODEL,
     "list the inference methods, or pick one",
     "engine",
-    (0, 1),
-    ("engine", "engine likelihood-weighting samples 50000 seed 1", "engine auto"),
-    "The engine answers `query`, `beliefs` and `expect`. The other commands are exact.",
+    examples=("engine", "engine likelihood-weighting samples 50000 seed 1", "engine auto"),
+    detail="The engine answers `query`, `beliefs` and `expect`. The other commands are exact.",
     choices=lambda: methods.NAMES,
 )
 @on_case
@@ -125,4 +116,4 @@ def engine(case: Consultation, typed: Arguments) -> Result:
     return Notice(f"The engine is {method.name}{settings}.", data)
 
 
-messages = Command("messages [X]", MODEL, "the λ and π messages of a polytree", takes=(0, 1))
+messages = Command("messages [X]", MODEL, "the λ and π messages of a polytree")

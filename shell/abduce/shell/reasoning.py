@@ -48,14 +48,13 @@ def method_call(command: Command) -> Handler:
     CASE,
     "enter findings, all or none",
     "terms",
-    (1, ANY),
-    (
+    examples=(
         "observe NoStart, not NoCrank",
         "Headlights = dim",
         "observe Battery != dead",
         "observe GaugeEmpty likelihood yes = 0.9, no = 0.3",
     ),
-    "`X` and `not X` mean yes and no, and the word `observe` may be left out before `X = s`."
+    detail="`X` and `not X` mean yes and no, and the word `observe` may be left out before `X = s`."
     " `!=` rules a state out. `likelihood` enters an uncertain report, as the chance of that"
     " report in each state. A new finding on a variable replaces the old one.",
     takes_step=True,
@@ -70,9 +69,9 @@ def observe(case: Consultation, typed: Arguments) -> Result:
     CASE,
     "intervene: set X, and cut the links into it",
     "terms",
-    (1, ANY),
-    ("do Battery = ok",),
-    "Setting a variable says nothing about its causes, as seeing it would. It is refused"
+    takes=(1, ANY),
+    examples=("do Battery = ok",),
+    detail="Setting a variable says nothing about its causes, as seeing it would. It is refused"
     " while X's effects have findings, since those were seen before the intervention:"
     " then `repair` changes X from now on, and `P(Y | do(X = s))` asks what would have happened.",
 )
@@ -86,11 +85,10 @@ repair = Command(
     CASE,
     "put a fault right, from now on",
     "terms",
-    (1, 1),
-    ("repair PumpBad", "repair Battery = ok"),
-    "X goes into its first state that is not a fault, unless you name one. Earlier findings stay"
-    " true of the time before; later findings, and every question, are about now. Nothing"
-    " changes unless the repair gives it a reason to.",
+    examples=("repair PumpBad", "repair Battery = ok"),
+    detail="X goes into its first state that is not a fault, unless you name one. Earlier"
+    " findings stay true of the time before; later findings, and every question, are about now."
+    " Nothing changes unless the repair gives it a reason to.",
 )
 
 
@@ -99,9 +97,10 @@ repair = Command(
     CASE,
     "a second, independent reading of a test",
     "terms",
-    (1, ANY),
-    ("again not NoStart",),
-    "Both readings count, whereas `observe` replaces the first. The test must have no effects.",
+    takes=(1, ANY),
+    examples=("again not NoStart",),
+    detail="Both readings count, whereas `observe` replaces the first. The test must have no"
+    " effects.",
 )
 @on_case
 def again(case: Consultation, typed: Arguments) -> Result:
@@ -116,9 +115,9 @@ def again(case: Consultation, typed: Arguments) -> Result:
     CASE,
     "change parameters, or list them",
     "terms",
-    (0, ANY),
-    ("set",),
-    "`set wear = 3e-5, P1.hours = 12000` works out afresh every probability and cost that"
+    takes=(0, ANY),
+    examples=("set",),
+    detail="`set wear = 3e-5, P1.hours = 12000` works out afresh every probability and cost that"
     " depends on them, and keeps the case. The file does not change. `retract wear` goes back to"
     " the declared value.",
 )
@@ -139,7 +138,6 @@ def set_parameters(case: Consultation, typed: Arguments) -> Result:
     "retract X, Y",
     CASE,
     "take back findings, interventions or repairs",
-    takes=(1, ANY),
     examples=("retract NoStart",),
     takes_step=True,
 )
@@ -161,7 +159,6 @@ evidence = Command("evidence", CASE, "list the case")
     "step [N]",
     CASE,
     "move the present on, in time",
-    takes=(0, 1),
     detail="Time starts at step 0. Findings and questions are about the present, unless they end"
     " in `at N`, as `observe`, `retract`, `query`, `beliefs` and `expect` may." + NEEDS_TIME,
     choices=tuple,
@@ -175,12 +172,10 @@ def step(session: Session, typed: Arguments) -> Result:
     ASK,
     "posteriors, and the kind of reasoning",
     "question",
-    (1, ANY),
-    ("query Battery", "query TankEmpty = yes given GaugeEmpty"),
-    "`given` adds findings, or `do(X = s)`, for this query only. If X's effects have findings,"
-    " `do` asks what would have happened had X been s. The reasoning is causal"
-    " (from causes), diagnostic (from effects), intercausal (between causes of one effect) or"
-    " mixed.",
+    examples=("query Battery", "query TankEmpty = yes given GaugeEmpty"),
+    detail="`given` adds findings, or `do(X = s)`, for this query only. If X's effects have"
+    " findings, `do` asks what would have happened had X been s. The reasoning is causal (from"
+    " causes), diagnostic (from effects), intercausal (between causes of one effect) or mixed.",
     takes_step=True,
 )
 @on_case
@@ -193,8 +188,7 @@ def query(case: Consultation, typed: Arguments) -> Result:
     ASK,
     "the probability that all of them hold",
     "probability",
-    (1, ANY),
-    (
+    examples=(
         "P(Battery = dead | NoCrank)",
         "P(TankEmpty, not PumpBad)",
         "P(Battery != ok)",
@@ -220,11 +214,7 @@ def probability(case: Consultation, typed: Arguments) -> Result:
 
 
 joint = Command(
-    "joint X, Y [given A = a]",
-    ASK,
-    "the joint posterior",
-    takes=(1, ANY),
-    examples=("joint Battery, TankEmpty",),
+    "joint X, Y [given A = a]", ASK, "the joint posterior", examples=("joint Battery, TankEmpty",)
 )
 
 
@@ -232,7 +222,6 @@ joint = Command(
     "beliefs [X, Y]",
     ASK,
     "all posteriors, as bars",
-    takes=(0, ANY),
     examples=("beliefs", "beliefs Battery, PumpBad"),
     takes_step=True,
 )
@@ -246,12 +235,18 @@ def beliefs(case: Consultation, typed: Arguments) -> Result:
     ASK,
     "how the findings led to this belief",
     "why",
-    (0, 2),
-    ("why TankEmpty", "why not PumpBad", "why Battery vs StarterBad", "why Battery in full", "why"),
-    "Shows how the findings moved the belief, where one cause explains away the signs of another,"
-    " and what could change the answer. `not` leads with what speaks against it, `vs` tells two"
-    " apart, and `in full` adds each finding's weight and route. Alone, it explains the leading"
-    " fault, and names the findings which that leaves unexplained.",
+    takes=(0, 2),
+    examples=(
+        "why TankEmpty",
+        "why not PumpBad",
+        "why Battery vs StarterBad",
+        "why Battery in full",
+        "why",
+    ),
+    detail="Shows how the findings moved the belief, where one cause explains away the signs of"
+    " another, and what could change the answer. `not` leads with what speaks against it, `vs`"
+    " tells two apart, and `in full` adds each finding's weight and route. Alone, it explains the"
+    " leading fault, and names the findings which that leaves unexplained.",
 )
 @on_case
 def why(case: Consultation, typed: Arguments) -> Result:
@@ -290,14 +285,13 @@ def independent(case: Consultation, typed: Arguments) -> Result:
     ASK,
     "fail unless that holds",
     "expectation",
-    (1, 1),
-    (
+    examples=(
         "expect TankEmpty ~ 0.1776",
         "expect TankEmpty = yes ~ 35% within 1% given GaugeEmpty",
         "expect PumpBad < 10%",
         "expect Battery leads given NoCrank",
     ),
-    "In place of `~`, a bound takes <, <=, > or >= with a space before it, and `leads` means"
+    detail="In place of `~`, a bound takes <, <=, > or >= with a space before it, and `leads` means"
     " first in `diagnose`."
     " The tolerance is half a unit of the last digit written, and at most 0.005, unless"
     " `within` gives one. For a real variable, the states are `mean` and `sd`.",

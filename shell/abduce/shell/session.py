@@ -80,8 +80,8 @@ class Command:
     summary: str
     form: str = "names"
     """The rule in grammar/commands.tx that reads its arguments, in lower case."""
-    takes: tuple[int, int] = (0, 0)
-    """The fewest and the most terms, names and paths."""
+    takes: tuple[int, int] | None = None
+    """The fewest and the most terms, names and paths, where the usage does not show that."""
     examples: tuple[str, ...] = ()
     """On the bundled `car`."""
     detail: str = ""
@@ -112,11 +112,17 @@ class Command:
     def takes_given(self) -> bool:
         return "given" in self.usage or "|" in self.usage
 
+    @property
+    def counts(self) -> tuple[int, int]:
+        """`X, Y` stands for any number, and what is in brackets may be left out."""
+        own = self.usage.partition(" [given")[0].partition(" ")[2]
+        return self.takes or (int(own[:1] not in ("", "[")), ANY if "," in own else int(bool(own)))
+
     def touches_files(self, typed: Arguments) -> bool:
         return self.uses_files or bool(typed.path)
 
     def arguments(self, text: str, is_dynamic: bool = False) -> Arguments:
-        fewest, most = self.takes
+        fewest, most = self.counts
         text, step = syntax.without_step(text) if is_dynamic and not self.endings else (text, None)
         if step is not None and not self.takes_step:
             remedy = f"`beliefs at {step}` and `history X` tell of other steps"
