@@ -57,8 +57,8 @@ def conflict(engine: ExactEngine, findings: Findings) -> Conflict:
     together = engine.log_evidence(findings)
     if together == -inf:
         raise ImpossibleEvidence("these findings cannot all be true")
+    without = engine.leave_one_out(findings)  # First, as its plan may then serve each alone.
     alone = {name: engine.log_evidence({name: each}) for name, each in findings.items()}
-    without = engine.leave_one_out(findings)
     fits = []
     for name in engine.network.in_declared_order(findings):
         given_rest = together - without[name]

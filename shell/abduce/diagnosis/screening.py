@@ -83,7 +83,7 @@ def _can_weigh_all(
 def _weigh_shortlist(
     engine: ExactEngine, findings: Findings, tests: Sequence[str], targets: Sequence[str]
 ) -> tuple[dict[str, Prospect], int | None]:
-    """A test at a time; on a simpler network, if the findings make each pass slow."""
+    """On a simpler network, if the findings make each pass slow."""
     network, budget, wanted = engine.network, engine.budget, set(targets)
     upstream = network.in_declared_order(network.ancestors(findings).difference(findings))
     rivals = [name for name in upstream if name in wanted or network.variables[name].faults]
@@ -98,16 +98,8 @@ def _weigh_shortlist(
         coupled = max(FEW_TARGETS, min(coupled // 2, 64))
         loose = {name: beliefs[name] for name in rivals[coupled:]}
         engine = ExactEngine(_loosened(network, loose, findings, [*tests, *targets]), budget)
-    found, pairs = {}, pairs_with_gates(engine, findings, tests, targets)
-    # Tests that lie above the findings add nothing to a plan, so one serves them all.
-    inside = [name for name in tests if name in upstream]
-    groups = [inside] * bool(inside) + [[name] for name in tests if name not in inside]
-    with engine.budget.task("Weighing tests", len(tests)) as advance:
-        for group in groups:
-            # A second engine must not fill a second memory budget with arrays used only once.
-            weigher = engine if coupled == len(rivals) else engine.replacing(engine.network)
-            found |= prospects(weigher, findings, group, targets, pairs)
-            advance(len(group))
+    pairs = pairs_with_gates(engine, findings, tests, targets)
+    found = prospects(engine, findings, tests, targets, pairs)
     return found, coupled if coupled < len(rivals) else None
 
 
@@ -197,9 +189,6 @@ def _rough_bits_about(
     `around` are the tests' parents.
     """
     network, bits = engine.network, dict.fromkeys(tests, 0.0)
-    # Asking only whether a gate stays at its lowest is much faster than `predict`.
-    gates = (name for name in tests if network.distributions[name].lowest_state is not None)
-    forms = {name: network.gate(name).cumulative(network.sizes) for name in gates}
     for target, belief in _beliefs(engine, findings, targets).items():
         possible = np.flatnonzero(belief).tolist()
         cases = []
@@ -214,10 +203,6 @@ def _rough_bits_about(
                 bits[name] += _information(belief[possible], beliefs[name])
             elif not network.sizes[name]:
                 bits[name] += entropy(belief)
-            elif (form := forms.get(name)) and form.by_parent:
-                misses = [beliefs[parent].dot(terms) for parent, terms in form.by_parent.items()]
-                quiet = form.constant[0] * np.prod(misses, axis=0)[:, 0]
-                bits[name] += _information(belief[possible], np.array([quiet, 1 - quiet]).T)
             elif network.parents[name]:
                 chances = network.discrete(name).predict(beliefs, network.sizes)
                 bits[name] += _information(belief[possible], chances)
