@@ -132,6 +132,7 @@ def jobs(folder):
 
 
 PATHS = (
+    ("One plan for a consultation", "consulting, alarm", "exact.single.SingleCase.whole", None),
     ("Fusing small tables", "consulting, alarm", "exact.ordering.FUSED_ENTRIES", 0),
     ("Impossible states", "consulting, water", "exact.factors.possible_states", returning({})),
     ("Peeling first", "consulting, andes", "exact.ordering._QUICK_DEGREE", -1),

@@ -62,7 +62,7 @@ def test_scoring_records_that_are_mostly_whole(seed, monkeypatch):
     monkeypatch.setattr(gaps, "_LISTING", 0)
     monkeypatch.setattr(gaps, "_CHUNK_POSITIONS", 300)
     monkeypatch.delattr("abduce.inference.exact.engine.ManyCases")
-    network, random = oracle.random_network(seed), np.random.default_rng(seed)
+    network, random = oracle.random_network(seed, gates=0), np.random.default_rng(seed)
     columns = {n: random.integers(-1, size, 8) for n, size in list(network.sizes.items())[1:]}
     batch = ExactEngine(network).batch(columns, targets := ["V3", "V0"][: seed % 3])
     for at, log in enumerate(batch.log_evidence):

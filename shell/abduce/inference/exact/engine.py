@@ -7,10 +7,10 @@ from typing import Self
 
 import numpy as np
 
-from abduce.inference.beliefs import MOMENTS, Beliefs, Layout, shares
+from abduce.inference.beliefs import MOMENTS, Beliefs, Layout
 from abduce.inference.exact import many
 from abduce.inference.exact.contraction import Factor
-from abduce.inference.exact.gaps import Gaps
+from abduce.inference.exact.gaps import by_gaps
 from abduce.inference.exact.many import Batch, ManyCases
 from abduce.inference.exact.prediction import Prediction
 from abduce.inference.exact.queries import Compiler
@@ -22,8 +22,6 @@ from abduce.model.findings import Finding, Findings
 from abduce.model.network import Network
 from abduce.support.budget import DEFAULT, Budget, Cost, Unaffordable
 from abduce.support.errors import ImpossibleEvidence
-
-__all__ = ["Batch", "Cost", "ExactEngine"]
 
 
 class ExactEngine:
@@ -155,9 +153,9 @@ class ExactEngine:
             return self._in_parts(arrays, findings, targets, parts)
         if self.logic.offer(findings, targets, self._planned_cost, arrays, count):
             return self._one_by_one(arrays, findings, targets)
-        if not findings and (batch := self._by_gaps(arrays, targets)):
-            return batch
         with suppress(Unaffordable):
+            if not findings and (batch := by_gaps(self.network, arrays, targets, self.budget)):
+                return batch
             cases = ManyCases(self._compiler, arrays, findings, targets)
             if (gaps := cases.gaps_worth_separating()) is None:
                 return cases.answer()
@@ -178,22 +176,6 @@ class ExactEngine:
         if not many.count_cases(arrays):
             return np.empty(0), {}
         return ManyCases(self._compiler, arrays, findings or {}, None).gradient(counts)
-
-    def _by_gaps(self, columns: Columns, targets: Sequence[str]) -> Batch | None:
-        """For records that are mostly whole, where that is quicker and nothing underflows."""
-        network = self.network
-        parents = {parent for name in columns for parent in network.parents[name]}
-        if network.reals or 2 * len(parents.intersection(columns)) <= len(parents):
-            return None
-        network.require_numbers([*columns, *targets])
-        if gaps := Gaps.if_quicker(network, columns, self.budget, targets):
-            with suppress(FloatingPointError):
-                logs, used = gaps.expected(network, np.ones(many.count_cases(columns)))
-                return Batch(
-                    logs,
-                    dict(zip(targets, map(shares, used[len(used) - len(targets) :]), strict=True)),
-                )
-        return None
 
     def _in_parts(
         self, columns: Columns, findings: Findings, targets: Sequence[str], parts: Iterable[Ints]

@@ -7,6 +7,7 @@ Every step is then a gather or a `bincount`, by lists of positions that are made
 """
 
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from functools import partial
 from itertools import pairwise
 from math import log, prod
@@ -14,8 +15,10 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
+from abduce.inference.beliefs import shares
 from abduce.inference.exact import factors, ordering
 from abduce.inference.exact.arithmetic import Array, logarithm, trapping
+from abduce.inference.exact.many import Batch, count_cases
 from abduce.inference.exact.planning import CASE
 from abduce.model.arrays import Floats, Ints, ratio
 from abduce.model.cases import Columns
@@ -29,6 +32,24 @@ _LISTING = 10
 _CHUNK_POSITIONS = 2**22
 _BYTES_A_POSITION = 40
 """At most, while a chunk's lists are being made."""
+
+
+def by_gaps(
+    network: Network, columns: Columns, targets: Sequence[str], budget: Budget
+) -> Batch | None:
+    """For records that are mostly whole, where that is quicker and nothing underflows."""
+    parents = {parent for name in columns for parent in network.parents[name]}
+    if network.reals or 2 * len(parents.intersection(columns)) <= len(parents):
+        return None
+    if any(network.distributions[name].carried_states(None) for name in columns):
+        return None  # Its helpers are gaps in every case.
+    network.require_numbers([*columns, *targets])
+    if gaps := Gaps.if_quicker(network, columns, budget, targets):
+        with suppress(FloatingPointError):
+            logs, used = gaps.expected(network, np.ones(count_cases(columns)))
+            beliefs = map(shares, used[len(used) - len(targets) :])
+            return Batch(logs, dict(zip(targets, beliefs, strict=True)))
+    return None
 
 
 class _Clique(NamedTuple):
@@ -51,7 +72,7 @@ class Gaps:
         targets: Sequence[str] | None = None,
     ) -> None:
         """With `targets` it is for one sweep, and with None for many."""
-        self._budget, self._count = budget, len(next(iter(columns.values())))
+        self._budget, self._count = budget, count_cases(columns)
         names = network.in_declared_order(network.ancestors([*columns, *(targets or ())]))
         self._pieces, self._sizes, _ = factors.decompose(network, names, {})
         # A target has a table of ones for each case, whose expected use is then its posterior.
@@ -84,7 +105,11 @@ class Gaps:
             return None
         gaps = cls(network, columns, budget, targets)
         dense = sum(prod(map(gaps._sizes.__getitem__, each.gappy)) for each in gaps._cliques)
-        fits = _BYTES_A_POSITION * gaps._positions.max() < budget.memory / 2
+        tables = sum(prod(map(gaps._sizes.__getitem__, each.scope)) for each in gaps._pieces)
+        fits = (
+            _BYTES_A_POSITION * (float(gaps._positions.max()) + min(tables, HOPELESS))
+            < budget.memory / 2
+        )
         entries = (
             _DENSE_ENTRIES * (1 if targets is None else _LISTING) * float(gaps._positions.mean())
         )
@@ -137,14 +162,14 @@ class Gaps:
             products.append((product, scale))
             log_scale += log(scale)
         log_evidence = logarithm(messages[-1]) + log_scale
-        shares = {len(lists) - 1: counts}
+        masses = {len(lists) - 1: counts}
         for at, clique in reversed(list(enumerate(self._cliques))):
             (own, *others), (product, scale) = lists[at], products.pop()
-            product *= ratio(shares.pop(at), messages.pop() * scale).take(own)
+            product *= ratio(masses.pop(at), messages.pop() * scale).take(own)
             for piece, positions in zip(clique.pieces, others, strict=False):
                 expected[piece] += np.bincount(positions, product, len(expected[piece]))
             for child, positions in zip(clique.children, others[len(clique.pieces) :], strict=True):
-                shares[child] = np.bincount(positions, product).astype(float, copy=False)
+                masses[child] = np.bincount(positions, product).astype(float, copy=False)
         return log_evidence
 
     def _junction_tree(self) -> Iterator[_Clique]:

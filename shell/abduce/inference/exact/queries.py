@@ -105,10 +105,11 @@ def plan_query(network: Network, query: Query, budget: Budget) -> QueryPlan:
     _refuse_hopeless(network, query, budget.memory)
     together = [scope for scope in _asked_scopes(network, query) if len(scope) > 1]
     parts = factors.decompose(network, query.variables, dict(query.known), together)
-    if query.whole_axes is None or len(query.variables) <= len(query.indicators + query.complete):
+    hidden = len(query.variables) - len(query.indicators + query.complete)
+    # Noisy gates leave nothing to reduce, and trying takes longer than their answer.
+    is_noisy = parts.hint and all(network.discrete(name).rows.all() for name in query.variables)
+    if query.whole_axes is None or hidden <= 0 or is_noisy:
         return _plan(network, query, parts, budget)
-    if parts.hint and all(network.discrete(name).rows.all() for name in query.variables):
-        return _plan(network, query, parts, budget)  # Noisy gates leave nothing to reduce.
     entries = sum([prod(map(parts.sizes.__getitem__, each.scope)) for each in parts.pieces])
     effort = reduction.FACTOR_WORK * len(parts.pieces) + reduction.ENTRY_WORK * entries
     if 8 * entries > budget.memory:
@@ -206,11 +207,8 @@ def _plan(
     for at, scope in enumerate(scopes):
         if at >= len(pieces) or not complete.isdisjoint(scope):
             scopes[at] = (*[index for index in scope if index not in complete], CASE)
-    passes, roomy = (
-        query.passes * query.cases / cases,
-        replace(budget, memory=budget.memory * cases),
-    )
-    plan = search(scopes, (*keep, CASE), passes=passes, budget=roomy)
+    roomy = replace(budget, memory=budget.memory * cases)
+    plan = search(scopes, (*keep, CASE), passes=query.passes * query.cases / cases, budget=roomy)
     nodes = [*(leaf.scope for leaf in plan.leaves), *(tuple(step.scope) for step in plan.steps)]
     fixed = 8.0 * sum(prod(map(sizes.__getitem__, each)) for each in nodes if CASE not in each)
     each_case = (plan.cost.bytes - fixed) / cases
