@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Sequence
+from functools import reduce
 from itertools import accumulate, pairwise
 from typing import Any
 
@@ -31,6 +32,7 @@ _WORDS_AT_ONCE = 2**17
 _FEW_WORDS = 2**11
 """With no more in all, intersecting every one is quicker than working out which can be spared."""
 _MOST_CELLS = 1024
+_MOST_LOOKED_UP = 2**17
 _WORDS_PER_CODE = 2
 """Intersecting this many words of bits takes as long as counting one code."""
 
@@ -91,7 +93,7 @@ class Tally:
         """The counts [slot, slot], if they are few."""
         return self._with_every_slot(self._by_word) if self._are_few(len(self.signs) // 4) else None
 
-    def _packed(self, states: Ints) -> tuple[Words, Ints]:
+    def _packed(self, states: Ints) -> tuple[Words, Counts]:
         """A line for each slot with a bit for each row, and how many cases a word's bits stand for.
 
         A row with a weight of 5 is among the words that count once, and those that count 4 times.
@@ -102,17 +104,16 @@ class Tally:
             powers = range(int(whole.max()).bit_length())
             parts = [self._codes.compress(whole & 2**power > 0, axis=1) for power in powers]
         lengths = [-(-part.shape[1] // 64) for part in parts]
-        padded = np.full((len(self.sizes), 64 * sum(lengths)), MISSING, self._codes.dtype)
-        for part, at in zip(parts, accumulate(lengths, initial=0), strict=False):
-            padded[:, 64 * at : 64 * at + part.shape[1]] = part
-        bits = np.empty((len(states), sum(lengths)), np.uint64)
-        step = max(1, _WORDS_AT_ONCE // 8 // len(states))
-        for at in range(0, bits.shape[1], step):
-            block = padded[:, 64 * at : 64 * (at + step)].repeat(self.widths, axis=0)
-            bits[:, at : at + step] = np.packbits(block == states[:, None], axis=1).view(np.uint64)
-        bits[self.starts] = ~bits[self.starts]
-        worths = [2**power for power in range(len(parts))]
-        return bits, np.array(worths, np.min_scalar_type(int(self.cases))).repeat(lengths)
+        bits = np.zeros((len(states), 8 * sum(lengths)), np.uint8)
+        step = 8 * max(1, _WORDS_AT_ONCE // len(states))
+        for part, first in zip(parts, accumulate(lengths, initial=0), strict=False):
+            for at in range(0, part.shape[1], step):
+                block = part[:, at : at + step].repeat(self.widths, axis=0) == states[:, None]
+                block[self.starts] = ~block.take(self.starts, 0)
+                packed, start = np.packbits(block, axis=1), 8 * first + at // 8
+                bits[:, start : start + packed.shape[1]] = packed
+        worths = np.array([2**at for at in range(len(parts))], np.min_scalar_type(int(self.cases)))
+        return bits.view(np.uint64), worths.repeat(lengths)
 
     def _are_few(self, cells: int) -> bool:
         return self.is_packed and self._bits.size * max(cells / 32, 1) <= _FEW_WORDS
@@ -150,14 +151,17 @@ class Tally:
             self._kept = {(): self._cases_in(self._bits).astype(int)}
             self._room = self._budget.aside.memory / 4
         # A column's first state follows from earlier counts without it, which a search mostly has.
-        implied, masks = [], ~np.zeros(1, np.uint64)
+        implied, parts = [], []
         crossed = counted = np.zeros((*shape, len(self._bits)), int)
         for axis, column in enumerate(family):
             bits, others = self._bits[self._spans[column]], family[:axis] + family[axis + 1 :]
             if self._is_whole[column] and others in self._kept:
                 implied.append((axis, self._kept[others]))
                 bits, counted = bits[1:], counted[*[slice(None)] * axis, 1:]
-            masks = masks[..., None, :] & bits
+            parts.append(bits)
+        if counted[..., 0].size * self._bits.shape[1] > 8 * _WORDS_AT_ONCE:
+            return None
+        masks = reduce(lambda masks, bits: masks[..., None, :] & bits, parts)
         occurs = masks.any(axis=-1)
         if np.count_nonzero(occurs) * self._counted[1].size > _WORDS_PER_CODE * self._codes.size:
             return None
@@ -185,12 +189,13 @@ class Tally:
         table = np.bincount(cells, self._weights, math.prod(shape) + 1)[:-1].astype(kind)
         # A spare last line takes the family's gaps, and a column's first slot takes its own.
         kept = np.append(table.reshape(-1, shape[-1]).any(axis=1).repeat(shape[-1]), True)
-        lines, line_of = np.count_nonzero(kept), (kept.cumsum() - 1).take(cells)
-        places = {size: line_of * (size + 1) + 1 for size in set(self.sizes)}
+        lines, line_of = np.count_nonzero(kept), kept.cumsum() - 1
         counts = np.empty((lines, len(self.signs)), kind)
-        for column, size, span in zip(self._codes, self.sizes, self._spans, strict=True):
-            own = np.bincount(places[size] + column, self._weights, lines * (size + 1))
-            counts[:, span] = own.reshape(lines, -1)[:, 1:]
+        for size in set(self.sizes):
+            places = (line_of * (size + 1) + 1).take(cells)
+            for at in (at for at, own in enumerate(self.sizes) if own == size):
+                own = np.bincount(places + self._codes[at], self._weights, lines * (size + 1))
+                counts[:, self._spans[at]] = own.reshape(lines, -1)[:, 1:]
         counts[:, self.starts] = 0
         counts[:, self.starts] = np.add.reduceat(counts, self.starts, axis=1)
         return table.reshape(shape), counts[:-1].reshape(-1, shape[-1], len(self.signs))
@@ -203,10 +208,10 @@ class Scorer:
         self._tally, self._score = tally, score
         self._price = math.log(max(tally.cases, 1)) / 2 if score == "bic" else score == "aic"
         self._largest = max(tally.sizes)
-        # Whole counts look their terms up, which is several times faster.
-        self._n_log_n: Callable[[Counts], Floats] = (
-            _n_log_n(np.arange(tally.cases + 1.0)).take if tally.is_packed else _n_log_n
-        )
+        self._n_log_n: Callable[[Counts], Floats] = _n_log_n
+        # Looking the terms up is several times faster, which shows unless the cases are many.
+        if tally.is_packed and tally.cases <= _MOST_LOOKED_UP:
+            self._n_log_n = _n_log_n(np.arange(tally.cases + 1.0)).take
         self._known: dict[tuple[int, Family], tuple[float, Floats]] = {}
         if score not in _BAYESIAN and (pairs := tally.pairs()) is not None:
             # Every column without parents at once: its first slot is its table's only row.
