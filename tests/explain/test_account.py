@@ -216,6 +216,16 @@ def test_a_rival_of_the_rival_is_told_in_the_same_row():
     assert "away" not in prose(result)
 
 
+def test_a_weak_sign_that_points_to_a_rival_is_not_given_as_a_reason():
+    network = with_gate(binary(X=0.01, Y=0.01), "C", {"X": 0.9, "Y": 0.9}, 0.001)
+    network = with_gate(network, "E", {"X": 0.02, "Y": 0.9}, 0.001)
+    assert short(network, "X", "E").posterior > 0.02
+    result = short(network, "X", "C E")
+    rows = [([each.name for each in step.findings], step.rival) for step in result.account]
+    assert rows == [(["C"], None), (["E"], "Y")]
+    check(network, seen(network, "C E"), result)
+
+
 def test_a_report_is_named_as_one():
     report = likelihood(GRASS.variables["G"], {"yes": 0.9, "no": 0.01})
     said = prose(why(ExactEngine(GRASS), {"G": report}, "R"))

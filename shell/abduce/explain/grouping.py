@@ -110,27 +110,49 @@ class _Sorter:
         target = posteriors.hypothesis.name
         causes, signs = frozenset(of_kind["causal"]), frozenset(of_kind["diagnostic"])
         children = network.ancestors(signs).intersection(network.children[target])
-        related = network.ancestors([target, *signs, *of_kind["common cause"]])
+        shared = of_kind["common cause"]
+        related = network.ancestors([target, *signs, *shared])
         others = related - network.descendants([target]) - causes
-        direct = causes | signs
-        rounds: list[tuple[int, Kind, Names, Collection[str]]] = [
-            (CAUSES, "causal", NOTHING, ()),
-            (SIGNS, "diagnostic", causes, children - signs),
-            (RIVALS, "common cause", direct, others),
-            (RIVALS, "intercausal", direct.union(of_kind["common cause"]), others),
+        turncoats = self._turncoats(signs, causes, children - signs)
+        direct = causes | signs - turncoats
+        rounds: list[tuple[int, Collection[str], Names, Collection[str]]] = [
+            (CAUSES, causes, NOTHING, ()),
+            (SIGNS, signs - turncoats, causes, children - signs),
+            (RIVALS, shared, direct, others),
+            (RIVALS, turncoats.union(of_kind["intercausal"]), direct.union(shared), others),
         ]
-        for section, kind, context, candidates in rounds:
-            if posteriors.versus or posteriors.hypothesis.variable.is_real:
-                candidates = ()
-            between = network.in_declared_order(n for n in candidates if can_be_named(network, n))
-            for name, pull, shares, other in self._pulls(of_kind[kind], context, between, section):
+        for section, names, context, candidates in rounds:
+            names, between = network.in_declared_order(names), self._nameable(candidates)
+            for name, pull, shares, other in self._pulls(names, context, between, section):
                 about = self._about(name, shares, section)
-                is_shared = about in self.upstream or (kind == "common cause" and not signs)
+                is_shared = about in self.upstream or (name in shared and not signs)
                 place = SHARED_CAUSES if is_shared else section
                 if side(pull) or (about and section == RIVALS):
                     yield name, Group(place, 1 if pull > 0 else -1, {name: pull}, about, other)
                 else:
                     yield name, Group(REST, 0, {name: pull})
+
+    def _nameable(self, names: Collection[str]) -> list[str]:
+        if self.posteriors.versus or self.posteriors.hypothesis.variable.is_real:
+            return []
+        return self.network.in_declared_order(n for n in names if can_be_named(self.network, n))
+
+    def _turncoats(self, signs: Names, causes: Names, children: Collection[str]) -> Names:
+        """Weak signs that in the end do more the other way, by what they say of a rival."""
+        posteriors, everything = self.posteriors, self.posteriors.everything
+        if self.is_costly or len(signs) < 2:
+            return NOTHING
+        questions = [WhatIf(causes, holds) for holds in (None, True, False)] + [WhatIf(everything)]
+        questions += (
+            WhatIf(each ^ {name}) for each in (causes, everything) for name in sorted(signs)
+        )
+        posteriors.require(questions, [*posteriors.subjects, *self._nameable(children)])
+
+        def turns(own: Names) -> bool:
+            first, last = (posteriors.strength(own, each) for each in (causes, everything - own))
+            return side(last) * first < 0 and abs(last) > abs(first)
+
+        return frozenset(name for name in signs if turns(frozenset([name])))
 
     def _about(self, name: str, shares: Mapping[str, float], section: int) -> str | None:
         """A cause that it shares with the hypothesis, before a fault, before anything else."""

@@ -26,7 +26,7 @@ MOST = 0.6
 """Of the whole move, for a reason to be the main one."""
 VISIBLE = 0.03
 """Nobody calls a step of so many points little difference."""
-RARE = 0.25
+UNCOMMON, RARE = 0.25, 0.02
 _BEFORE = "before the repair"
 _MARKS = {"+": ("↑ to", UP), "-": ("↓ to", DOWN)}
 """A bare + or - makes the running total pass for the size of the step."""
@@ -104,12 +104,6 @@ def _mention(finding: Finding) -> str:
     if finding.reading is not None:
         return f"{variable.shown} = {variable.measure(finding.reading)}"
     return variable.shown + str(finding).removeprefix(variable.name)
-
-
-def _reasons_of(steps: Iterable[Step]) -> list[Finding]:
-    """The strongest of each row first."""
-    columns = zip_longest(*(each.reasons for each in steps))
-    return [each for column in columns for each in column if each]
 
 
 def rounded(probability: float) -> str:
@@ -192,6 +186,11 @@ class Teller:
     def _before(self, step: Step) -> float:
         return self.levels[self.steps.index(step)]
 
+    def _direct(self, step: Step) -> Sequence[Finding]:
+        """Listed beside a sign, a finding about another cause would pass for one."""
+        kinds = self.result.kinds
+        return [each for each in step.reasons if kinds[each.name] != "intercausal"] or step.reasons
+
     def _points(self, step: Step) -> float:
         return abs(step.probability - self._before(step))
 
@@ -207,9 +206,9 @@ class Teller:
         direct = [each for each in rows if each not in eased and not each.is_rest]
         if not direct and step.is_rest and len(step.findings) > 2:
             return f"as small effects add up, the largest from {_mention(step.findings[0])}"
-        reasons = self.listed(
-            _reasons_of(direct or [step]), 2 if self.subject.startswith("“") else 3
-        )
+        columns = zip_longest(*map(self._direct, direct or [step]))
+        findings = [each for column in columns for each in column if each]
+        reasons = self.listed(findings, 2 if self.subject.startswith("“") else 3)
         if eased and direct:
             return f"because of {reasons}, and because other causes have become less likely"
         is_most = abs(sum(each.strength for each in direct)) >= abs(self.result.strength) * MOST
@@ -240,7 +239,7 @@ class Teller:
         is_likely = result.posterior >= 0.5
         stands = f"{subject} is {'in fact ' * is_likely}{self.now} likely"
         if not con or not con.way:
-            is_rare = max(result.prior, result.posterior) < RARE
+            is_rare = max(result.prior, result.posterior) < UNCOMMON
             sequel = "; it was just uncommon to begin with" * is_rare
             return f"{stands}{self._reason()}. Nothing speaks strongly against it{sequel}."
         reason = f"{self.listed(con.reasons, 2)} {agreeing('speak', con.reasons)} against it"
@@ -250,7 +249,8 @@ class Teller:
             return f"{stands}{self._reason()}, although {reason}."
         if result.strength > -LEAST_STEP and not con.explains_away:
             return f"{stands}. Some findings speak for it, but {reason}."
-        return f"{stands}: {reason}."
+        is_rare = max(self.levels) < RARE
+        return f"{stands}: {'it is rare to begin with, and ' * is_rare}{reason}."
 
     def shows(self, step: Step) -> bool:
         """Whether a reader sees the column move there, by itself or beside the other rows."""
@@ -306,30 +306,38 @@ class Teller:
     def row(self, step: Step) -> str:
         if not self.shows(step):
             return self.lesser(step, "make", "little difference")
-        if step.cause:
-            return self._about_cause(step, step.cause)
+        if (cause := step.cause) and (cause.is_rival or cause.is_upstream):
+            return self._about_cause(step, cause)
         verb = "raise" if step.strength > 0 else "lower"
         if not step.way:
             is_little = abs(weight(divided(step.probability, self._before(step)))) < LEAST_STEP
             extent = "a little" if is_little else "somewhat"
             return self.lesser(step, verb, f"it {extent}")
         if step.is_rest and len(step.findings) > 2:
-            return self.lesser(step, f"together {verb}", f"it, led by {_mention(step.findings[0])}")
+            return self.lesser(step, f"together {verb}", f"it{self.led_by(step)}")
         note = ""
-        if step.contrary == len(step.findings):
-            note = "taken together" if step.findings[1:] else "given the findings above"
+        if cause and cause.signs:
+            count = f"{self._signs(step, cause)} {agreeing('count', cause.signs)}"
+            note = f"{'these change' if step.reasons[1:] else 'this changes'} how much {count}"
+        elif step.contrary == len(step.findings):
+            note = "taken together" * (step.contrary > 1)
         elif step.kind == "intercausal":
             note = "indirectly, through other causes of its signs"
         elif step.via and step.kind == "common cause":
             note = f"through {self.result.variables[step.via].shown}, which affects both"
         elif step.via and self.most > 1 and not step.findings[0].variable.phrases:
             note = f"through {self.result.variables[step.via].shown}"
-        despite = self.listed(step.findings[len(step.reasons) :], 1)
-        return (
-            self._names(step.reasons)
-            + f" ({note})" * bool(note)
-            + f", despite {despite}" * bool(despite)
-        )
+        said = self._names(self._direct(step)) + f" ({note})" * bool(note)
+        if indirect := len(step.reasons) - len(self._direct(step)):
+            said += f", helped by {words.count(indirect, 'finding')} about other causes"
+        if contrary := step.findings[len(step.reasons) :]:
+            said += f", despite {self.listed(contrary, 1)}"
+        return said
+
+    def led_by(self, step: Step) -> str:
+        if self.result.kinds[step.findings[0].name] == "intercausal":
+            return ", by what they say of other causes"
+        return f", led by {_mention(step.findings[0])}"
 
     def lesser(self, step: Step, verb: str, how: str) -> str:
         """The last row counts the findings that have no bearing too."""
@@ -352,13 +360,17 @@ class Teller:
         name, rose = event(cause.variable, cause.states), cause.after > cause.before
         moved = f"{name} ({rounded(cause.before)} → {rounded(cause.after)})"
         is_few = len(cause.clues) == len(step.findings) <= min(2, self.most)
-        clues = cause.clues if is_few else (cause.clues or step.findings)[:1]
-        signs = self._signs(step, cause)
-        subject = self.listed(clues, 2)
-        if others := [each for each in step.findings if each not in clues]:
-            subject += f", with {f'{len(others):,} other findings' if others[1:] else 'one other'},"
-        subject += " indirectly" * (not cause.clues)
-        is_seen = not others and clues[0].name == cause.variable.name and clues[0].is_hard
+        clues = cause.clues if is_few else cause.clues[:1] or step.findings
+        signs, subject = self._signs(step, cause), self.listed(clues, 2)
+        if others := len(step.findings) - len(clues):
+            subject += f", with {words.count(others, 'other finding')},"
+        elif not cause.clues:
+            subject = (
+                f"{len(clues):,} other findings together" if clues[2:] else f"{subject} indirectly"
+            )
+        is_seen = (
+            len(step.findings) == 1 and clues[0].name == cause.variable.name and clues[0].is_hard
+        )
         if step.explains_away:
             role = f"which {self.explains(step)} {signs}"
         elif cause.is_rival and rose:
@@ -369,19 +381,15 @@ class Teller:
             which = "other causes, such as" if cause.is_one_of_many else "another cause,"
             makes = f"{subject} {agreeing('make', clues)} {which} {name}, less likely"
             return f"{makes}, so this one gains"
-        elif cause.is_upstream:
-            likely = f"{'more' if step.way > 0 else 'less'} likely"
-            role = f"which makes {self.subject}" if rose or is_seen else f"so {self.subject} is"
-            role += f" {likely}"
         else:
-            fit = "better" if step.way > 0 else "less well"
-            role = f"so {signs} {agreeing('fit', cause.signs)} {self.subject} {fit}" * bool(signs)
+            role = f"which makes {self.subject}" if rose or is_seen else f"so {self.subject} is"
+            role += f" {'more' if step.way > 0 else 'less'} likely"
         if is_seen and role.startswith("which"):
             return subject + role.removeprefix("which")
         if not is_seen:
             verb, how = ("point", "to") if rose else ("speak", "against")
             subject += f" {agreeing(verb, clues)} {how} {moved}"
-        return ", ".join(filter(None, [subject, role]))
+        return f"{subject}, {role}"
 
     def _signs(self, step: Step, cause: Cause) -> str:
         if len(cause.signs) < 2:
@@ -406,7 +414,7 @@ class Teller:
                 gap = f", which {self.subject} does not" * (not at)
                 yield f"Probably also {fault}: that would explain {signs}{gap}."
             else:
-                yield f"Left unexplained: {signs}. The likeliest cause is {fault}."
+                yield f"Left unexplained: {signs}, which may be due to {fault}."
         if more := sum(len(each.findings) for each in left[len(shown) :]):
             yield f"That leaves {words.count(more, 'more abnormal finding')}."
 
@@ -431,14 +439,14 @@ class Teller:
             return ""
         if turn.new and turn.old:
             said = _mention(turn.new)
-            change = (
-                f"With {said}" if said.startswith("“") else f"If {said.replace(' = ', ' were ')}"
-            )
-            return f"{change} instead, {outcome}."
+            if said.startswith("“"):
+                return f"With {said} instead of {_mention(turn.old)}, {outcome}."
+            return f"If {said.replace(' = ', ' were ')} instead, {outcome}."
         if turn.new:
             return f"Worth checking: with {_mention(turn.new)}, {outcome}."
         assert turn.old
         return f"Without {_mention(turn.old)}, {outcome}."
 
     def outcome(self, turn: Turn) -> str:
-        return f"it would be {self.amount(turn.probability)}"
+        subject = self.subject if self.result.unexplained else "it"
+        return f"{subject} would be {self.amount(turn.probability)}"

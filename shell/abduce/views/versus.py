@@ -12,7 +12,7 @@ from abduce.views.wording import agreeing
 
 REMOTE = 0.005
 """To call one of two faults under this the likelier would sound like a diagnosis."""
-LEVEL = 0.03
+LEVEL = 0.05
 """Shares that are this close to a half are about equal."""
 _STANCES = {1: "for", -1: "against"}
 
@@ -36,19 +36,25 @@ class Comparison(Teller):
         lead, more = (1, "more") if result.posterior > 0.5 else (-1, "less")
         clauses = {at: clause for at in (0, 1) if (clause := self._clause(at))}
         if abs(result.posterior - 0.5) < LEVEL:
-            reason = self._joined(clauses.values()) or "the findings do not tell them apart"
-            return f"{first} and {second} are about equally likely: {reason}."
+            verdict = f"{first} and {second} are about equally likely"
+            if not clauses or abs(result.prior - 0.5) < LEVEL / 2:
+                reason = self._joined(clauses.values()) if len(clauses) > 1 else ""
+                return f"{verdict}: {reason or 'the findings do not tell them apart'}."
+            behind = self.sides[result.prior > 0.5]
+            return f"{verdict}: {behind} started lower, but {self._joined(clauses.values())}."
         verdict = f"{first} is {more} likely than {second}"
         head_start, gain = lead * weight(divided(*result.prior_chances)), lead * result.strength
         # A rise of the first side goes with the first side's lead, as does a fall of the second.
         widens = {at for at in clauses if self._net(at) * (-1) ** at == lead}
         helping = self._joined(clauses[at] for at in sorted(widens, key=self._net, reverse=True))
-        if gain > head_start / 2 and helping:
-            return f"{verdict}: {helping}."
-        if gain > head_start:
-            return f"{verdict}, as small effects add up."
-        also = f", and {helping}" * bool(helping and gain > 0)
-        return f"{verdict}, because it is {more} common to begin with{also}."
+        if helping:
+            also = f" {self.sides[lead < 0]} is also more common to begin with." * (
+                head_start >= max(gain, LEAST_STEP)
+            )
+            return f"{verdict}: {helping}.{also}"
+        if head_start >= max(gain, LEAST_STEP):
+            return f"{verdict}, because it is {more} common to begin with."
+        return f"{verdict}, but no finding clearly tells them apart."
 
     def _joined(self, clauses: Iterable[str]) -> str:
         return ", and ".join(dict.fromkeys(clauses))
@@ -82,10 +88,9 @@ class Comparison(Teller):
         if not (stance := self._stance(step)):
             return self.lesser(step, "make", "little difference")
         if step.is_rest:
-            is_one_sided = "both" not in stance and step.findings[1:]
-            led = f", led by {self.listed(step.findings[:1], 1)}" if is_one_sided else ""
-            return self.lesser(step, "speak", stance + led)
-        note = ", indirectly" * (step.kind == "intercausal")
+            is_one_sided = "both" not in stance and len(step.findings) > 1
+            return self.lesser(step, "speak", stance + self.led_by(step) * is_one_sided)
+        note = ", by way of other causes" * (step.kind == "intercausal")
         if (cause := step.cause) and cause.is_rival:
             rival, signs = event(cause.variable, cause.states), self.listed(cause.signs, 2)
             note = f", by making another cause, {rival}, less likely"
@@ -100,13 +105,13 @@ class Comparison(Teller):
     def _stance(self, step: Step) -> str:
         """As the two columns show it."""
         before = self.pairs[self.steps.index(step)]
-        moves = [weight(divided(new, old)) for old, new in zip(before, step.chances, strict=True)]
         first, second = map(_way, before, step.chances)
         if first and first == second:
-            most = self.sides[abs(moves[1]) > abs(moves[0])]
-            return f"{_STANCES[first]} both" + f", but more {_STANCES[first]} {most}" * abs(
-                step.way
-            )
+            # One side is singled out only if it moves more both in points and by factor.
+            gaps = [abs(new - old) for old, new in zip(before, step.chances, strict=True)]
+            at = gaps[1] > gaps[0]
+            more = f", but more {_STANCES[first]} {self.sides[at]}"
+            return f"{_STANCES[first]} both" + more * (step.way * first == (-1) ** at)
         if step.way and not first and not second:
             return f"for {self.sides[step.way < 0]}"
         ways = sorted(zip((first, second), self.sides, strict=True), reverse=True)
