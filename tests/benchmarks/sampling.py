@@ -5,6 +5,7 @@ Times are CPU times, except that `abduce sample` is timed by the clock.
 """
 
 import argparse
+import json
 import shutil
 import subprocess
 import sys
@@ -12,16 +13,18 @@ import tempfile
 import time
 from functools import partial
 from pathlib import Path
+from unittest import mock
 
 import numpy as np
 
 from abduce import Consultation, storage
 from abduce.inference.exact.engine import ExactEngine
-from abduce.inference.methods import choose, scope_of
-from abduce.inference.sampling import classic
+from abduce.inference.methods import Unreliable, choose, scope_of
+from abduce.inference.sampling import adaptive, classic, importance, proposals
+from abduce.inference.sampling import forward as drawing
 from abduce.inference.sampling.forward import forward, sample
 from abduce.inference.sampling.importance import Simulation
-from abduce.model.findings import by_name, in_state
+from abduce.model.findings import by_name, in_state, observed
 from abduce.support import files
 from tests import synthetic
 from tests.benchmarks.tables import heading, number, row
@@ -124,14 +127,14 @@ def accuracy(path, count, cases):
         findings = unlikely_findings(network, count, seed)
         exact = engine.beliefs(findings)
         method = choose(engine, "adaptive", 500_000, seed)
-        seconds, adaptive = timed(lambda method=method, seen=findings: method.beliefs(seen))
+        seconds, fitted = timed(lambda method=method, seen=findings: method.beliefs(seen))
         tally = unchecked_weighting(network, findings, seconds, seed)
         # With no sample that fits, all that likelihood weighting knows is the prior.
         weighting = tally.beliefs("", findings) if tally.kept else engine.beliefs({})
         ours, theirs = (
-            np.sqrt(np.mean((each.flat - exact.flat) ** 2)) for each in (adaptive, weighting)
+            np.sqrt(np.mean((each.flat - exact.flat) ** 2)) for each in (fitted, weighting)
         )
-        sizes = adaptive.accuracy.effective_samples, tally.effective
+        sizes = fitted.accuracy.effective_samples, tally.effective
         figures = map(number, (seconds, *sizes, ours, theirs, theirs / ours))
         row(path.name.partition(".")[0], f"{np.exp(exact.log_evidence):.0e}", *figures)
 
@@ -151,6 +154,51 @@ def beyond_exact():
             names = [asked] if network is grid and command == "diagnose" else names
             seconds.append(timed(partial(getattr(case, command), *names))[0])
         row(label, *map(number, seconds))
+
+
+def estimate(network, findings, name="adaptive", samples=None):
+    """Its CPU seconds; infinite if it is refused."""
+    method = choose(ExactEngine(network), name, samples)
+    try:
+        return timed(partial(method.beliefs, findings))[0]
+    except Unreliable:
+        return np.inf
+
+
+def special_paths(folder):
+    alarm, munin = (storage.load(folder / "networks" / f"{n}.bif.gz") for n in ("alarm", "munin1"))
+    published = json.loads((folder / "hard" / "expected.json").read_text())["linkage_23.uai.gz"]
+    pedigree = storage.load(folder / "hard" / published["name"])
+    genes = by_name(observed(pedigree.variables[n], s) for n, s in published["evidence"].items())
+    weighting = partial(estimate, alarm, typical_findings(alarm), "likelihood-weighting", CASES)
+    jobs = {
+        "sample, alarm": lambda: timed(partial(sample, alarm, CASES))[0],
+        "weighting, alarm": weighting,
+        "no findings, munin1": partial(estimate, munin, {}),
+        "unlikely, munin1": partial(estimate, munin, unlikely_findings(munin, 20, 0)),
+        "a pedigree": partial(estimate, pedigree, genes, samples=20_000),
+    }
+    title = "CPU seconds with each special path, and without; a dash is a refusal:"
+    heading(title, "Path", "Job", "With", "Without")
+    for path, job, owner, name, off in (
+        ("Drawing by the first byte", "sample, alarm", drawing, "_MOST_ROWS_BY_BYTE", 0),
+        ("Counting in joint tables", "weighting, alarm", importance, "_CELLS", 1),
+        (
+            "No check of likely findings",
+            "weighting, alarm",
+            classic,
+            "is_thorough",
+            lambda *_: False,
+        ),
+        ("No proposal for likely findings", "no findings, munin1", adaptive, "_LIKELY", 1),
+        ("Several orders", "unlikely, munin1", proposals, "_ORDERS_TRIED_TIMES_VARIABLES", 0),
+        ("Larger mini-buckets", "unlikely, munin1", adaptive, "_CAPS", adaptive._CAPS[:1]),
+        ("Lessons", "a pedigree", adaptive, "_LESSONS", 0),
+        ("Coupled tables together", "a pedigree", proposals.Buckets, "_coupling", lambda *_: 0),
+    ):
+        with mock.patch.object(owner, name, off):
+            without = jobs[job]()
+        row(path, job, number(jobs[job]()), number(without))
 
 
 def main():
@@ -176,6 +224,7 @@ def main():
         accuracy(networks / f"{name}.bif.gz", count, arguments.cases)
     heading("Seconds for `auto` to estimate:", "Network", "query", "beliefs", "diagnose")
     beyond_exact()
+    special_paths(arguments.folder)
 
 
 if __name__ == "__main__":

@@ -4,12 +4,20 @@ import argparse
 import json
 import subprocess
 import sys
-from time import perf_counter
+import timeit
+from functools import partial
+from time import perf_counter, process_time
+from unittest import mock
 
 import numpy as np
 
 import abduce
+from abduce.inference.gaussian import elimination
+from abduce.inference.sampling import forward
+from abduce.inference.temporal import chain, kalman, sequences
 from abduce.io.language.reader import read
+from abduce.model.dynamic import unrolled
+from abduce.support.budget import DEFAULT
 from tests.benchmarks.tables import heading, number, row
 
 MODEL = """
@@ -17,6 +25,12 @@ variable X: a, b, c; variable Y: a, b, c
 initial prior X: 0.6, 0.3, 0.1
 table X given previous X { a: 0.9, 0.08, 0.02; b: 0.1, 0.8, 0.1; c: 0.05, 0.15, 0.8 }
 table Y given X { a: 0.7, 0.2, 0.1; b: 0.2, 0.6, 0.2; c: 0.1, 0.3, 0.6 }
+"""
+DRIFT = """
+variable Level: real; variable Y: real
+initial gaussian Level: 0 sd 3
+gaussian Level given previous Level: 0.9 * previous Level sd 0.3
+gaussian Y given Level: Level sd 1
 """
 PEERS = {
     "pyAgrum": """
@@ -78,6 +92,53 @@ def one_more_step(case):
     return perf_counter() - start
 
 
+def after_readings(network, names):
+    case = abduce.Consultation(network)
+    return case.beliefs(given={name: at / 100 for at, name in enumerate(names)})
+
+
+def special_paths(network, seen):
+    """Those of real variables too, as a network of reals through time has them all."""
+    names, drift = np.array(list("abc"))[seen[:10_000]].tolist(), read(DRIFT)
+    states, even = ", ".join(f"s{at}" for at in range(12)), ", ".join(["1/12"] * 12)
+    wide = read(
+        f"variable X: {states}; variable Y: a, b, c; initial prior X: {even}\n"
+        f"table X given previous X {{ otherwise: {even} }}; prior Y: 0.2, 0.3, 0.5"
+    )
+    terms = [f"X{at}" for at in range(200)]
+    total = read(
+        "".join(f"variable {name}: real; gaussian {name}: 0 sd 1\n" for name in terms)
+        + f"variable T: real; gaussian T given {', '.join(terms)}: {' + '.join(terms)} sd 1"
+    )
+    readings, long = (seen[:2000] + 0.0).tolist(), unrolled(drift, 200)
+    jobs = {
+        "drawing 10,000 steps": partial(abduce.sample, network, 10_000),
+        "smoothing 10,000 steps": lambda: fed(network, names).history("X"),
+        "200 logs, 12 states": lambda: sequences.Chains(wide, DEFAULT).apart(
+            {"Y": seen[:4000]}, np.arange(4000) % 20 == 0
+        ),
+        "2,000 readings": lambda: fed(drift, readings),
+        "200 steps of readings, unrolled": partial(after_readings, long, long.reals[1::2]),
+        "a sum of 200 terms": partial(after_readings, total, ["T"]),
+    }
+    heading("CPU seconds with each special path, and without", "Path", "Job", "With", "Without")
+    for path, job, owner, name, off in (
+        ("Every past at once", "drawing 10,000 steps", forward, "_WORLDS_A_CALL", 0),
+        ("Steps in blocks", "smoothing 10,000 steps", chain, "_IN_BLOCKS", 0),
+        ("Logs side by side", "200 logs, 12 states", sequences, "_SIDE_BY_SIDE", np.inf),
+        ("Keeping the gains", "2,000 readings", kalman, "lru_cache", lambda _: partial),
+        ("Floats for arrays", "200 steps of readings, unrolled", elimination, "_plain", np.array),
+        ("Running totals", "a sum of 200 terms", elimination, "_LONG_SUM", np.inf),
+    ):
+        with mock.patch.object(owner, name, off):
+            without = cpu_seconds(jobs[job])
+        row(path, job, number(cpu_seconds(jobs[job])), number(without))
+
+
+def cpu_seconds(job):
+    return min(timeit.repeat(job, timer=process_time, number=1, repeat=3))
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", nargs="?", help="not used")
@@ -114,6 +175,7 @@ def main():
             number(seconds / own),
             f"{np.abs(ours[steps] - found).max():.1g}",
         )
+    special_paths(network, seen)
 
 
 if __name__ == "__main__":

@@ -315,7 +315,7 @@ def _absorb_lowest(
 
     def add_logs() -> None:
         for name, lowest in absent.items():
-            _, constant, by_parent = network.discrete(name).cumulative(network.sizes)
+            _, constant, by_parent = network.gate(name).cumulative(network.sizes)
             offset[lowest] += np.log(constant[0])
             for parent, terms in by_parent.items():
                 links[parent].append((lowest, terms[:, 0]))

@@ -94,16 +94,6 @@ class Part(NamedTuple):
     """Whatever the distribution needs to find those numbers again."""
 
 
-class Cumulative(NamedTuple):
-    """P(at most a level | parents), as `constant` times a term from each parent."""
-
-    levels: States
-    """The variable's states, lowest first."""
-    constant: Floats
-    by_parent: dict[str, Floats]
-    """A line for each of the parent's states, a column for each level."""
-
-
 Persistence = Literal["apart", "least_change", "same_noise", "same_draws"]
 
 
@@ -378,9 +368,6 @@ class Discrete(Distribution):
             scope = [member for member in axis if last[member] > at]
             carried = np.einsum(*operands, [0, *map(axis.get, scope)])
         return carried
-
-    def cumulative(self, sizes: Sizes) -> Cumulative:
-        raise NotImplementedError
 
     # How it is shown
 

@@ -7,13 +7,12 @@ from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import count
-from typing import Any, ClassVar, Literal, Self
+from typing import Any, ClassVar, Literal, NamedTuple, Self
 
 import numpy as np
 
 from abduce.model.arrays import Bools, Floats, Ints, alike, ratio
 from abduce.model.distributions.base import (
-    Cumulative,
     Cut,
     Discrete,
     Helper,
@@ -22,6 +21,7 @@ from abduce.model.distributions.base import (
     Part,
     Persistence,
     Sizes,
+    States,
     Variables,
     check_table_size,
 )
@@ -37,6 +37,16 @@ _IDLE = -1
 
 Link = tuple[int | list[int], int | slice, int | slice | Ints]
 """A part's place in the steps: the leak's row or a parent's rows, and levels before and after."""
+
+
+class Cumulative(NamedTuple):
+    """P(at most a level | parents), as `constant` times a term from each parent."""
+
+    levels: States
+    """The variable's states, lowest first."""
+    constant: Floats
+    by_parent: dict[str, Floats]
+    """A line for each of the parent's states, a column for each level."""
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
