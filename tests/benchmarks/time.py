@@ -94,7 +94,8 @@ def one_more_step(case):
 
 def after_readings(network, names):
     case = abduce.Consultation(network)
-    return case.beliefs(given={name: at / 100 for at, name in enumerate(names)})
+    case.observe({name: at / 100 for at, name in enumerate(names)})
+    return case.beliefs()
 
 
 def special_paths(network, seen):
