@@ -7,7 +7,6 @@ from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import ArrayLike
 
 from abduce.inference.exact.engine import ExactEngine
 from abduce.io.cases.columns import TextColumn, as_column, column_named, named_columns
@@ -41,6 +40,16 @@ class Band(NamedTuple):
     cases: float
     predicted: float
     observed: float
+
+
+def _bands(chances: Floats, came_true: Bools, weights: Floats) -> tuple[Band, ...]:
+    band = np.minimum(chances * _BANDS, _BANDS - 1).astype(int)
+    sums = (np.bincount(band, weights * each).tolist() for each in (1, chances, came_true))
+    return tuple(
+        Band(at / _BANDS, (at + 1) / _BANDS, plain(cases), said / cases, held / cases)
+        for at, (cases, said, held) in enumerate(zip(*sums, strict=True))
+        if cases
+    )
 
 
 class Judged(NamedTuple):
@@ -105,10 +114,8 @@ class Evaluation(Result):
     def reliability(self, state: str) -> list[tuple[float, Estimate]]:
         """For each tenth of a state's probability, its mean and how often the state held."""
         at, judged = list(self.confusion).index(state), self.judged
-        chances = judged.beliefs[:, at]
-        band = np.minimum(chances * _BANDS, _BANDS - 1).astype(int)
-        sums = (np.bincount(band, judged.weights * x) for x in (1, chances, judged.truth == at))
-        return [(said / n, share(held, n)) for n, said, held in zip(*sums, strict=True) if n]
+        bands = _bands(judged.beliefs[:, at], judged.truth == at, judged.weights)
+        return [(e.predicted, share(e.observed * e.cases, e.cases)) for e in bands if e.cases]
 
     def predictions(self) -> Cases:
         """Each judged row with its own cells, its fold, and the probability of each state."""
@@ -194,13 +201,9 @@ def evaluate(
         message = f"did not judge {words.count(unknown, 'case')} with no {target}"
         notes.append(note("no-answer", message))
     if _may_have_seen(network, target, sample):
-        notes.append(
-            warning(
-                "already-learned",
-                "the numbers may have been learned from these same cases, which flatters them",
-                "judge on other cases, or cross-validate what the learning started from",
-            )
-        )
+        message = "the numbers may have been learned from these same cases, which flatters them"
+        remedy = "judge on other cases, or cross-validate what the learning started from"
+        notes.append(warning("already-learned", message, remedy))
     if network.is_dynamic:
         message = "steps resemble their neighbours, so the intervals are narrower than is warranted"
         notes.append(warning("dependent-steps", message))
@@ -225,9 +228,8 @@ def evaluate(
         notes.append(warning("contradiction", message))
     weights = judged.weights_of(np.flatnonzero(possible))
     assert judged.origins is not None
-    kept = (each[possible] for each in (judged.origins, judged.columns[target], _tied(beliefs)))
-    rows, truth, beliefs = kept
-    found = Judged(cases, rows, truth, beliefs, weights, dealt[possible])
+    rows, truth = judged.origins[possible], judged.columns[target][possible]
+    found = Judged(cases, rows, truth, _tied(beliefs[possible]), weights, dealt[possible])
     return _measure(variable, found, folds, notes, positive, threshold)
 
 
@@ -351,27 +353,12 @@ def _measure(
     threshold: float,
 ) -> Evaluation:
     states, beliefs, truth, weights = target.states, judged.beliefs, judged.truth, judged.weights
-
-    def mean(figures: ArrayLike, among: Bools | slice = slice(None)) -> float:
-        return float(np.average(np.asarray(figures)[among], weights=weights[among]))
-
+    mean = partial(np.average, weights=weights)
     rounded = beliefs.round(11)
     leading, confidence = rounded.argmax(axis=1), rounded.max(axis=1)
     right, of_truth = leading == truth, beliefs[np.arange(len(truth)), truth]
     confusion = np.zeros((len(states), len(states)))
     np.add.at(confusion, (truth, leading), weights)
-    band_of = np.minimum(confidence * _BANDS, _BANDS - 1).astype(int)
-    bands = [
-        Band(
-            band / _BANDS,
-            (band + 1) / _BANDS,
-            plain(weights[inside].sum()),
-            mean(confidence, inside),
-            mean(right, inside),
-        )
-        for band in range(_BANDS)
-        if (inside := band_of == band).any()
-    ]
     positive = positive or _positive(target, confusion.sum(axis=1))
     detections = {
         state: detection(state, beliefs[:, at], truth == at, weights, threshold)
@@ -383,15 +370,15 @@ def _measure(
         target.name,
         plain(weights.sum()),
         folds,
-        mean(right),
+        float(mean(right)),
         float(confusion.sum(axis=1).max() / weights.sum()),
-        abs(mean(np.log(of_truth))) if of_truth.all() else math.inf,
-        mean(((beliefs - np.eye(len(states))[truth]) ** 2).sum(axis=1)),
+        abs(float(mean(np.log(of_truth)))) if of_truth.all() else math.inf,
+        float(mean(((beliefs - np.eye(len(states))[truth]) ** 2).sum(axis=1))),
         {
             state: dict(zip(states, map(plain, line), strict=True))
             for state, line in zip(states, confusion.tolist(), strict=True)
         },
-        tuple(bands),
+        _bands(confidence, right, weights),
         tuple(notes),
         threshold,
         positive,

@@ -1,9 +1,9 @@
 """Finds the links as well as the numbers (Li, section 4.3)."""
 
 import re
-from collections.abc import Container, Iterator, Sequence
+from collections.abc import Container, Sequence
 from dataclasses import replace
-from itertools import pairwise
+from itertools import chain, pairwise, product
 from operator import itemgetter
 from typing import Any, NamedTuple
 
@@ -239,30 +239,27 @@ def _ranks(tiers: Sequence[Sequence[str] | str], names: list[str]) -> Floats:
 
 def _matrix(links: Links, names: list[str]) -> Bools:
     matrix = np.zeros((len(names), len(names)), bool)
-    for link in links:
-        for parent, child in _pairs(link):
-            ends = [
-                slice(None) if each.strip() == "*" else names.index(column_named(each, names))
-                for each in (parent, child)
-            ]
-            if ends[0] == ends[1] != slice(None):
-                raise AbduceError("bad-setting", f"{parent.strip()} cannot be its own parent")
-            matrix[ends[0], ends[1]] = True
+    for parent, child in chain.from_iterable(map(_pairs, links)):
+        ends = [
+            slice(None) if each.strip() == "*" else names.index(column_named(each, names))
+            for each in (parent, child)
+        ]
+        if ends[0] == ends[1] != slice(None):
+            raise AbduceError("bad-setting", f"{parent.strip()} cannot be its own parent")
+        matrix[ends[0], ends[1]] = True
     matrix.flat[:: len(names) + 1] = False
     return matrix
 
 
-def _pairs(link: tuple[str, str] | str) -> Iterator[tuple[str, str]]:
+def _pairs(link: Link | str) -> list[Link]:
     """Text is read as a knowledge base reads it: `A, B -> C -> D`."""
     if not isinstance(link, str):
-        yield link
-        return
+        return [link]
     groups = [group.split(",") for group in link.split("->")]
     if len(groups) < 2 or not all(name.strip() for group in groups for name in group):
         remedy = "write it as 'Cause -> Effect', in quotes on the command line"
         raise AbduceError("bad-setting", f"{link} is not a link", remedy)
-    for parents, children in pairwise(groups):
-        yield from ((parent, child) for parent in parents for child in children)
+    return [pair for parents, children in pairwise(groups) for pair in product(parents, children)]
 
 
 def _refuse(clashes: Bools, names: list[str], reason: str) -> None:
