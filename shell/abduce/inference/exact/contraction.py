@@ -92,7 +92,7 @@ _LISTED_ENTRIES = 2**22
 class Copier:
     """Transposes. NumPy's copy crawls when the innermost axis is short, as with yes and no.
 
-    Gathering by a list of positions then makes a whole sweep a fifth faster.
+    Gathering by a list of positions makes a sweep up to twice as fast.
     """
 
     def __init__(self, sizes: Sizes) -> None:
@@ -142,8 +142,8 @@ class Factor(NamedTuple):
         """The values, shaped to broadcast over an array with these indices."""
         scope, values = self
         shape, axes = [1] * len(order), list(map(order.index, scope))
-        for axis, size in zip(axes, values.shape, strict=True):
-            shape[axis] = size
+        for own, axis in enumerate(axes):
+            shape[axis] = values.shape[own]
         if len(axes) > 1:
             values = values.transpose(sorted(range(len(axes)), key=axes.__getitem__))
         return values.reshape(shape)

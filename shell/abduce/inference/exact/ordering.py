@@ -1,5 +1,6 @@
 """Elimination orders. They see only which indices share a factor, and their sizes."""
 
+from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from heapq import heapify, heappop, heappush
 from math import log2, prod
@@ -158,15 +159,15 @@ class Buckets(NamedTuple):
 
 def buckets(scopes: Iterable[Collection[int]], order: list[int]) -> Buckets:
     last = len(order)
-    place = dict(zip(order, range(last), strict=True))
+    place = defaultdict(lambda: last, zip(order, range(last), strict=True)).__getitem__
     tree = Buckets(*([kind() for _ in range(last + 1)] for kind in (list, list, set)))  # type: ignore[arg-type]
     for factor, scope in enumerate(scopes):
-        home = min([place.get(index, last) for index in scope], default=last)
+        home = min(map(place, scope)) if scope else last
         tree.factors[home].append(factor)
         tree.cliques[home].update(scope)
     for at, eliminated in enumerate(order):
         passed = tree.cliques[at] - {eliminated}
-        parent = min([place.get(index, last) for index in passed], default=last)
+        parent = min(map(place, passed)) if passed else last
         tree.children[parent].append(at)
         tree.cliques[parent] |= passed
     return tree

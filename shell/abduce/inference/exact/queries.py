@@ -138,7 +138,7 @@ def _refuse_hopeless(network: Network, query: Query, memory: float) -> None:
     position, known = network.position, dict(query.known)
     gates = [
         each
-        for each in map(network.discrete, query.variables)
+        for each in map(network.distributions.__getitem__, query.variables)
         if each.lowest_state is not None and each.carried_states(known.get(each.variable)) > 1
     ]
     if len(gates) < log2(memory):  # A table over all of them would fit.
@@ -147,7 +147,7 @@ def _refuse_hopeless(network: Network, query: Query, memory: float) -> None:
     graph = ordering.interaction_graph(
         (hub, position[parent])
         for hub, gate in enumerate(gates, len(position))
-        if gate.rows.all()
+        if network.discrete(gate.variable).rows.all()
         for parent in gate.parents
         if parent not in given
     )
