@@ -24,20 +24,20 @@ def reachable(
     return found
 
 
-def reverse(links: Links) -> dict[str, tuple[str, ...]]:
+def reverse(links: Mapping[Node, Sequence[Node]]) -> dict[Node, tuple[Node, ...]]:
     """Children from parents, or parents from children, in the order of `links`."""
-    reversed_links: dict[str, list[str]] = {name: [] for name in links}
+    reversed_links: dict[Node, list[Node]] = {name: [] for name in links}
     for name, neighbours in links.items():
         for neighbour in neighbours:
             reversed_links[neighbour].append(name)
     return {name: tuple(neighbours) for name, neighbours in reversed_links.items()}
 
 
-def components(parents: Links) -> Iterator[set[str]]:
+def components(parents: Mapping[Node, Sequence[Node]]) -> Iterator[set[Node]]:
     """The groups that links join, whichever way they point, in the order of their first names."""
     children = reverse(parents)
     neighbours = {name: (*parents[name], *children[name]) for name in parents}
-    placed: set[str] = set()
+    placed: set[Node] = set()
     for name in parents:
         if name not in placed:
             group = reachable(neighbours, [name])

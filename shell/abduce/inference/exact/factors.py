@@ -3,7 +3,6 @@
 A variable's index is its position, and the distributions' helpers are numbered after them all.
 """
 
-from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
@@ -15,7 +14,7 @@ from abduce.inference.exact.contraction import Factor
 from abduce.inference.exact.planning import Scope
 from abduce.model.arrays import Floats
 from abduce.model.distributions.base import Cut, Discrete, Helper, Part, States
-from abduce.model.graph import reachable
+from abduce.model.graph import components
 from abduce.model.network import Network
 
 _ALL = slice(None)
@@ -124,17 +123,12 @@ def decompose(
 
 def connected(scopes: Sequence[Scope], keep: Collection[int] = ()) -> Iterator[list[int]]:
     """The positions of the factors, in groups that are joined by indices other than `keep`."""
-    links: dict[int, list[int]] = defaultdict(list)
     first: dict[int, int] = {}
-    for at, scope in enumerate(scopes):
-        for other in [first.setdefault(index, at) for index in scope if index not in keep]:
-            links[at].append(other)
-            links[other].append(at)
-    placed: set[int] = set()
-    for at in range(len(scopes)):
-        if at not in placed:
-            placed |= (group := reachable(links, [at]))
-            yield sorted(group)
+    links = {
+        at: [first.setdefault(i, at) for i in scope if i not in keep]
+        for at, scope in enumerate(scopes)
+    }
+    return map(sorted, components(links))
 
 
 def possible_states(network: Network) -> dict[str, States]:

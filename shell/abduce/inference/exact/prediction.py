@@ -1,14 +1,14 @@
 """Many posteriors in a network too tangled to be swept at once.
 
-The findings' ancestors are swept together. An unobserved gate below them costs one more case for
-each level: P(at most that level, findings) / P(findings).
+The findings' ancestors are swept together, and any other root keeps its prior. An unobserved gate
+costs one more case for each level: P(at most that level, findings) / P(findings).
 """
 
 from collections.abc import Callable, Collection, Sequence
 
 import numpy as np
 
-from abduce.inference.beliefs import Beliefs, Layout
+from abduce.inference.beliefs import Beliefs, Layout, short_of_certain
 from abduce.inference.exact.many import Batch
 from abduce.inference.exact.single import SingleCase
 from abduce.model.arrays import Floats
@@ -31,7 +31,10 @@ class Prediction:
         below = self._below(targets)
         gates = [name for name in below if network.distributions[name].lowest_state is not None]
         self._gates = gates if len(gates) > _FEW_GATES else []
-        self._swept = network.in_declared_order(set(targets).difference(self._gates))
+        network.require_numbers(targets)
+        outside = set(targets).difference(self._core, below)
+        self._roots = [name for name in outside if network.sizes[name]]
+        self._swept = network.in_declared_order(set(targets).difference(self._gates, self._roots))
         self._found: dict[str, Floats] = {}
 
     def cost(self) -> Cost:
@@ -45,6 +48,7 @@ class Prediction:
     ) -> Beliefs:
         """`layout` is that of the targets."""
         network, gates, swept = self._network, self._gates, self._sweep(self._swept)
+        self._found.update({name: short_of_certain(network.table(name)) for name in self._roots})
         parents = {parent for name in gates for parent in network.parents[name]}
         at_once = _GATES_AT_ONCE
         if parents and not self._below(parents):  # Then one plan for all is no wider than any.

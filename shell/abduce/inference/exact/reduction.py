@@ -11,6 +11,7 @@ import numpy as np
 
 from abduce.inference.exact.arithmetic import Array
 from abduce.inference.exact.contraction import Factor
+from abduce.inference.exact.factors import restricted
 from abduce.model.distributions.base import States
 from abduce.support.budget import Budget
 
@@ -121,10 +122,7 @@ class _Product:
         return np.ascontiguousarray(values, float).reshape(len(values), -1)
 
     def _pick(self, at: int, index: int, states: Sequence[int]) -> None:
-        scope, values = self.factors[at]
-        values = values.take(states if len(states) > 1 else states[0], scope.index(index))
-        scope = scope if len(states) > 1 else tuple(each for each in scope if each != index)
-        self._set(at, Factor(scope, np.asarray(values)))
+        self._set(at, restricted(self.factors[at], {index: tuple(states)}))
 
     def _set(self, at: int, factor: Factor) -> None:
         for index in self.factors[at].scope:
