@@ -26,6 +26,7 @@ NAMES = (
     "calibration",
     "learning",
     "classification",
+    "commands",
     "interfaces",
     "serving",
 )
