@@ -28,6 +28,7 @@ from abduce.explain.grouping import (
     ranked,
 )
 from abduce.explain.hypothesis import (
+    NOTABLE,
     NOTHING,
     Names,
     Posteriors,
@@ -137,7 +138,7 @@ def account(posteriors: Posteriors, kinds: Mapping[str, Kind]) -> tuple[Step, ..
     column = _Column(posteriors, _few(grouped(posteriors, kinds)))
     while column.fold_idle() or column.join_misleading() or column.join_retold():
         pass
-    column.split_rest()
+    column.split_rest(kinds)
     return tuple(column.step(at, kinds) for at in range(len(column.groups)))
 
 
@@ -201,7 +202,9 @@ class _Column:
 
     def _moves(self, at: int) -> bool:
         # A rival takes two lines to tell, so it must do more to earn them.
-        least = MINOR_STEP if self.groups[at].section == RIVALS else LEAST_STEP
+        least = {RIVALS: MINOR_STEP, LESSER: weight(NOTABLE)}.get(
+            self.groups[at].section, LEAST_STEP
+        )
         is_sure = at > 0 and all(
             min(each) > NEARLY_SURE and each[1] < 1 for each in self._shown(at)
         )
@@ -298,23 +301,28 @@ class _Column:
         is_major = self.groups[at].section != REST or self._is_far(at) or abs(strength) >= least
         return side(strength) if is_major and self._moves(at) else 0
 
-    def split_rest(self) -> None:
+    def split_rest(self, kinds: Mapping[str, Kind]) -> None:
         """Where lesser findings add up to much, those that do it get a row, for or against."""
         whole, last = self.groups, len(self.groups) - 1
         if not whole or whole[last].section != REST or not (way := self._way(last)):
             return
         pulls = whole[last].pulls
         least = max(map(abs, pulls.values())) * LEAST_PULL
-        for ways in [way], [1, -1]:
+        direct = {name for name in pulls if kinds[name] != "intercausal"}
+        for parts in (
+            [(way, direct), (way, pulls.keys() - direct)],
+            [(way, {*pulls})],
+            [(1, {*pulls}), (-1, {*pulls})],
+        ):
             rows = [
-                Group(LESSER, each, {name: by for name, by in pulls.items() if by * each > least})
-                for each in ways
+                Group(
+                    LESSER, to, {n: by for n, by in pulls.items() if by * to > least and n in among}
+                )
+                for to, among in parts
             ]
-            left = {
-                name: by for name, by in pulls.items() if all(name not in g.pulls for g in rows)
-            }
             if not all(each.pulls for each in rows):
-                break
+                continue
+            left = {n: by for n, by in pulls.items() if all(n not in each.pulls for each in rows)}
             self._arrange([*whole[:last], *rows, *[Group(REST, 0, left)] * bool(left)])
             if all(
                 self._way(at) == group.way and side(self._last(at)) * group.way >= 0
@@ -370,10 +378,10 @@ class _Row:
     def __init__(self, column: _Column, at: int) -> None:
         whole, self.network, self.group = column.posteriors, column.network, column.groups[at]
         self.above, self.below = column.above[at : at + 2]
-        self.posteriors, sense = whole, -1 if whole.pull(self.group.names, self.above)[1] else 1
-        if whole.versus:
-            hypothesis = whole.hypothesis if sense > 0 else whole.versus
-            self.posteriors = Posteriors(whole.engine, whole.findings, hypothesis)
+        moved = whole.pull(self.group.names, self.above)[1][0]
+        self.posteriors, sense = whole, (-1) ** moved
+        if whole.sides:
+            self.posteriors = Posteriors(whole.engine, whole.findings, whole.sides[moved])
         self.subject = self.posteriors.hypothesis.name
         self.pulls = {n: by * sense for g in column.groups for n, by in g.pulls.items()}
         self.effects = self.network.descendants([self.subject]) & self.below
@@ -423,7 +431,7 @@ class _Row:
             is_doubled = (
                 abs(weight(divided(odds(after, states), odds(before, states)))) >= MINOR_STEP
             )
-            if abs(rise) >= MINOR_POINTS or (is_doubled and left is not None):
+            if abs(rise) >= MINOR_POINTS or (is_doubled and (left is not None or rise < 0)):
                 return cause._replace(signs=self._listed(signs), is_rival=True, left=left)
         if abs(rise) < MINOR_POINTS:
             return None

@@ -29,14 +29,14 @@ class Group(NamedTuple):
     pulls: Mapping[str, float]
     """Its findings, each with its own strength."""
     about: str | None = None
-    is_about_other: bool = False
-    """In a comparison, whether its findings move the second side more than the first."""
+    sides: tuple[int, ...] = (0,)
+    """In a comparison, those that its findings move."""
 
     @property
-    def message(self) -> tuple[int, int, bool, str | None]:
+    def message(self) -> tuple[int, int, tuple[int, ...], str | None]:
         """Groups for which this is the same may share a row."""
         rival = self.about if self.section == RIVALS else None
-        return self.section, self.way, self.is_about_other, rival
+        return self.section, self.way, self.sides, rival
 
     @property
     def names(self) -> Names:
@@ -86,11 +86,11 @@ def is_costly(posteriors: Posteriors) -> bool:
 
 def grouped(posteriors: Posteriors, kinds: Mapping[str, Kind]) -> list[Group]:
     """Findings that do nothing by themselves form a group in the section `REST`."""
-    groups: dict[tuple[int, int, bool, str], Group] = {}
+    groups: dict[tuple[int, int, tuple[int, ...], str], Group] = {}
     for name, own in _Sorter(posteriors, kinds).singles():
         is_rival = own.section == RIVALS and own.about
         apart = own.about or ("" if own.section >= RIVALS else name)
-        key = own.section, 0 if is_rival else own.way, own.is_about_other, apart
+        key = own.section, 0 if is_rival else own.way, own.sides, apart
         groups[key] = groups[key].joined(own) if key in groups else own
     return list(groups.values())
 
@@ -123,12 +123,12 @@ class _Sorter:
         ]
         for section, names, context, candidates in rounds:
             names, between = network.in_declared_order(names), self._nameable(candidates)
-            for name, pull, shares, other in self._pulls(names, context, between, section):
+            for name, pull, shares, sides in self._pulls(names, context, between, section):
                 about = self._about(name, shares, section)
                 is_shared = about in self.upstream or (name in shared and not signs)
                 place = SHARED_CAUSES if is_shared else section
                 if side(pull) or (about and section == RIVALS):
-                    yield name, Group(place, 1 if pull > 0 else -1, {name: pull}, about, other)
+                    yield name, Group(place, 1 if pull > 0 else -1, {name: pull}, about, sides)
                 else:
                     yield name, Group(REST, 0, {name: pull})
 
@@ -171,13 +171,13 @@ class _Sorter:
 
     def _pulls(
         self, names: Sequence[str], context: Names, between: Sequence[str], section: int
-    ) -> Iterator[tuple[str, float, dict[str, float], bool]]:
+    ) -> Iterator[tuple[str, float, dict[str, float], tuple[int, ...]]]:
         """Each finding's strength, the share that each variable carries, and whose it is."""
         posteriors, subjects = self.posteriors, self.posteriors.subjects
         if not names:
             return
         if self.is_costly and section == RIVALS:
-            yield from ((*each, False) for each in self._estimated(names, context, between))
+            yield from ((*each, (0,)) for each in self._estimated(names, context, between))
             return
         between = posteriors.engine.logic.at_hand(posteriors.findings, between)
         contexts = [NOTHING if self.is_costly else context]
@@ -191,10 +191,10 @@ class _Sorter:
         for name in names:
             pulls = {each: posteriors.pull(frozenset([name]), each - {name}) for each in contexts}
             best = max(pulls, key=lambda each: abs(pulls[each][0]))
-            pull, is_about_other = pulls[best]
+            pull, sides = pulls[best]
             is_felt = between and abs(pull) > 1e-3
             shares = posteriors.shares(best, best ^ {name}, between) if is_felt else {}
-            yield name, pull, shares, is_about_other
+            yield name, pull, shares, sides
 
     def _estimated(
         self, names: Sequence[str], context: Names, between: Sequence[str]

@@ -253,15 +253,16 @@ class Posteriors:
         """Those of the two sides, in a comparison."""
         return tuple(chance(self.belief(each.name, names), each.state) for each in self.sides)
 
-    def pull(self, added: Names, context: Names) -> tuple[float, bool]:
-        """Their strength. In a comparison, on the side that they move most, and if it is the other.
+    def pull(self, added: Names, context: Names) -> tuple[float, tuple[int, ...]]:
+        """Their strength; in a comparison, on the side that they move most.
 
-        That keeps a sign of both from passing for a sign of neither.
+        With it come the sides that they move, that one first.
         """
         if not self.versus:
-            return self.strength(added, context), False
-        own, other = map(weight, map(divided, self.chances(context | added), self.chances(context)))
-        return (-other, True) if abs(other) > abs(own) else (own, False)
+            return self.strength(added, context), (0,)
+        moves = [*map(weight, map(divided, self.chances(context | added), self.chances(context)))]
+        most = int(abs(moves[1]) > abs(moves[0]))
+        return moves[most] * (-1) ** most, (most, 1 - most) if side(moves[1 - most]) else (most,)
 
     def effect(self, added: Names, context: Names) -> Factor:
         """What these findings do to the hypothesis, once those of the context are known."""

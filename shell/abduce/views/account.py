@@ -197,9 +197,15 @@ class Teller:
     def _because(self, step: Step) -> str:
         """That row; and if it is not most of the move, the other direct ones that go its way."""
         alike = [each for each in self.steps if side(each.strength) == side(step.strength)]
+
+        def is_most(rows: Sequence[Step]) -> bool:
+            """Both in odds and in the points that the reader sees."""
+            strength, points = sum(each.strength for each in rows), sum(map(self._points, rows))
+            is_longest = points >= sum(map(self._points, alike)) * MOST
+            return is_longest and abs(strength) >= abs(self.result.strength) * MOST
+
         rows = [step]
-        is_longest = self._points(step) >= max(map(self._points, alike))
-        if abs(step.strength) < abs(self.result.strength) * MOST or step.cause or not is_longest:
+        if step.cause or not is_most(rows):
             rows += (each for each in alike if each.way and each is not step)
         # Ruling out a rival is no reason by itself: it only leaves the signs to this cause.
         eased = [each for each in rows if each.way > 0 and each.cause and each.cause.is_rival]
@@ -211,10 +217,10 @@ class Teller:
         reasons = self.listed(findings, 2 if self.subject.startswith("“") else 3)
         if eased and direct:
             return f"because of {reasons}, and because other causes have become less likely"
-        is_most = abs(sum(each.strength for each in direct)) >= abs(self.result.strength) * MOST
-        is_most &= sum(map(self._points, direct)) >= sum(map(self._points, alike)) * MOST
         is_all = len(alike) <= max(len(direct), 1)
-        return f"{'' if is_all else 'mainly ' if is_most else 'partly '}because of {reasons}"
+        return (
+            f"{'' if is_all else 'mainly ' if is_most(direct) else 'partly '}because of {reasons}"
+        )
 
     def _reason(self) -> str:
         result = self.result
@@ -247,6 +253,9 @@ class Teller:
             reason = self._dismissal(is_introduced=is_likely)
         if is_likely:
             return f"{stands}{self._reason()}, although {reason}."
+        if result.posterior > (result.prior + max(self.levels)) / 2 and result.prior < UNCOMMON:
+            start = f"it is uncommon to begin with ({self.start}), and the signs are not enough"
+            return f"{stands}: {start}."
         if result.strength > -LEAST_STEP and not con.explains_away:
             return f"{stands}. Some findings speak for it, but {reason}."
         is_rare = max(self.levels) < RARE
@@ -322,7 +331,7 @@ class Teller:
         elif step.contrary == len(step.findings):
             note = "taken together" * (step.contrary > 1)
         elif step.kind == "intercausal":
-            note = "indirectly, through other causes of its signs"
+            note = "indirect evidence, about other possible causes"
         elif step.via and step.kind == "common cause":
             note = f"through {self.result.variables[step.via].shown}, which affects both"
         elif step.via and self.most > 1 and not step.findings[0].variable.phrases:

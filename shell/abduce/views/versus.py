@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator
 from itertools import pairwise
 
-from abduce.explain.account import LEAST_STEP, MINOR_POINTS, Step
+from abduce.explain.account import LEAST_STEP, MINOR_POINTS, MINOR_STEP, Step
 from abduce.explain.doubts import Turn
 from abduce.explain.hypothesis import divided, weight
 from abduce.explain.why import Explanation
@@ -39,7 +39,7 @@ class Comparison(Teller):
             verdict = f"{first} and {second} are about equally likely"
             if not clauses or abs(result.prior - 0.5) < LEVEL / 2:
                 reason = self._joined(clauses.values()) if len(clauses) > 1 else ""
-                return f"{verdict}: {reason or 'the findings do not tell them apart'}."
+                return f"{verdict}: {reason or self._no_reason()}."
             behind = self.sides[result.prior > 0.5]
             return f"{verdict}: {behind} started lower, but {self._joined(clauses.values())}."
         verdict = f"{first} is {more} likely than {second}"
@@ -47,14 +47,21 @@ class Comparison(Teller):
         # A rise of the first side goes with the first side's lead, as does a fall of the second.
         widens = {at for at in clauses if self._net(at) * (-1) ** at == lead}
         helping = self._joined(clauses[at] for at in sorted(widens, key=self._net, reverse=True))
-        if helping:
-            also = f" {self.sides[lead < 0]} is also more common to begin with." * (
-                head_start >= max(gain, LEAST_STEP)
-            )
-            return f"{verdict}: {helping}.{also}"
-        if head_start >= max(gain, LEAST_STEP):
-            return f"{verdict}, because it is {more} common to begin with."
-        return f"{verdict}, but no finding clearly tells them apart."
+        winner = int(lead < 0)
+        start, end = (divided(p[winner], 1 - p[winner]) for p in (self.pairs[0], result.chances))
+        is_ahead = head_start >= max(gain, LEAST_STEP)
+        if helping and (not is_ahead or weight(divided(end, start)) >= MINOR_STEP):
+            also = f" {self.sides[winner]} is also more common to begin with."
+            return f"{verdict}: {helping}.{also * is_ahead}"
+        if is_ahead:
+            also = f" Besides, {helping}." * bool(helping and gain > 0)
+            return f"{verdict}, mainly because it is {more} common to begin with.{also}"
+        return f"{verdict}, {'as at first:' if head_start > 0 else 'but'} {self._no_reason()}."
+
+    def _no_reason(self) -> str:
+        if {1, -1} <= {each.way for each in self.steps}:
+            return "the findings for each about cancel out"
+        return "no finding clearly tells them apart"
 
     def _joined(self, clauses: Iterable[str]) -> str:
         return ", and ".join(dict.fromkeys(clauses))
