@@ -24,6 +24,7 @@ from abduce.inference.sampling import adaptive, classic, importance, proposals
 from abduce.inference.sampling import forward as drawing
 from abduce.inference.sampling.forward import forward, sample
 from abduce.inference.sampling.importance import Simulation
+from abduce.io.language.reader import read
 from abduce.model.findings import by_name, in_state, observed
 from abduce.support import files
 from tests import synthetic
@@ -156,13 +157,22 @@ def beyond_exact():
         row(label, *map(number, seconds))
 
 
+def risk_factors(count):
+    """A very rare effect E, whose odds each of R0, R1, ... multiplies by 4."""
+    names = [f"R{at}" for at in range(count)]
+    causes = "".join(f"variable {name}; prior {name}: 0.1\n" for name in names)
+    lines = "".join(f"; {name}: odds * 4" for name in names)
+    return read(f"{causes}variable E; logistic E {{ base: 1e-12{lines} }}")
+
+
 def estimate(network, findings, name="adaptive", samples=None):
-    """Its CPU seconds; infinite if it is refused."""
+    """CPU seconds, and the effective sample size."""
     method = choose(ExactEngine(network), name, samples)
     try:
-        return timed(partial(method.beliefs, findings))[0]
+        seconds, beliefs = timed(partial(method.beliefs, findings))
     except Unreliable:
-        return np.inf
+        return "refused"
+    return f"{number(seconds)} ({number(beliefs.accuracy.effective_samples)})"
 
 
 def special_paths(folder):
@@ -170,15 +180,18 @@ def special_paths(folder):
     published = json.loads((folder / "hard" / "expected.json").read_text())["linkage_23.uai.gz"]
     pedigree = storage.load(folder / "hard" / published["name"])
     genes = by_name(observed(pedigree.variables[n], s) for n, s in published["evidence"].items())
-    weighting = partial(estimate, alarm, typical_findings(alarm), "likelihood-weighting", CASES)
+    weighting = partial(estimate, alarm, typical_findings(alarm), "likelihood-weighting")
+    grid, risks = synthetic.grid(40), risk_factors(40)
+    corner = by_name([in_state(grid.variables["X39_39"], 0)])
     jobs = {
-        "sample, alarm": lambda: timed(partial(sample, alarm, CASES))[0],
+        "sample, alarm": lambda: number(timed(partial(sample, alarm, CASES))[0]),
         "weighting, alarm": weighting,
-        "no findings, munin1": partial(estimate, munin, {}),
-        "unlikely, munin1": partial(estimate, munin, unlikely_findings(munin, 20, 0)),
+        "a corner of a grid": partial(estimate, grid, corner),
+        "unlikely, munin1": partial(estimate, munin, unlikely_findings(munin, 20, 1)),
+        "40 risk factors": partial(estimate, risks, {"E": in_state(risks.variables["E"], 0)}),
         "a pedigree": partial(estimate, pedigree, genes, samples=20_000),
     }
-    title = "CPU seconds with each special path, and without; a dash is a refusal:"
+    title = "CPU seconds (and effective samples) with each special path, and without:"
     heading(title, "Path", "Job", "With", "Without")
     for path, job, owner, name, off in (
         ("Drawing by the first byte", "sample, alarm", drawing, "_MOST_ROWS_BY_BYTE", 0),
@@ -190,15 +203,15 @@ def special_paths(folder):
             "is_thorough",
             lambda *_: False,
         ),
-        ("No proposal for likely findings", "no findings, munin1", adaptive, "_LIKELY", 1),
+        ("No proposal for likely findings", "a corner of a grid", adaptive, "_LIKELY", 1),
         ("Several orders", "unlikely, munin1", proposals, "_ORDERS_TRIED_TIMES_VARIABLES", 0),
         ("Larger mini-buckets", "unlikely, munin1", adaptive, "_CAPS", adaptive._CAPS[:1]),
-        ("Lessons", "a pedigree", adaptive, "_LESSONS", 0),
+        ("Lessons", "40 risk factors", adaptive, "_LESSONS", 0),
         ("Coupled tables together", "a pedigree", proposals.Buckets, "_coupling", lambda *_: 0),
     ):
         with mock.patch.object(owner, name, off):
             without = jobs[job]()
-        row(path, job, number(jobs[job]()), number(without))
+        row(path, job, jobs[job](), without)
 
 
 def main():

@@ -1,6 +1,7 @@
 """Rare explanations are found or the answer is refused, and what can be exact is."""
 
 import json
+from math import comb
 
 import numpy as np
 import pytest
@@ -17,6 +18,7 @@ from abduce.support.errors import ImpossibleEvidence
 from tests import synthetic
 from tests.benchmarks import calibration
 from tests.benchmarks.calibration import alarms, normal, outcomes, table
+from tests.benchmarks.sampling import risk_factors
 
 
 def case(distributions, values):
@@ -94,6 +96,17 @@ def test_too_many_rare_explanations_are_refused(monkeypatch):
     network, findings = case(*behind_wide_gates(2))
     with pytest.raises(Unreliable, match="missed a rare explanation"):
         choose(ExactEngine(network), "adaptive", 5000).beliefs(findings)
+
+
+@pytest.mark.parametrize("name, count", [("adaptive", 12), ("adaptive", 40), ("gibbs", 12)])
+def test_a_rare_effect_of_many_risk_factors(name, count):
+    network = risk_factors(count)
+    findings = {"E": observed(network.variables["E"], "yes")}
+    beliefs = choose(ExactEngine(network), name, 10_000).beliefs(findings, ["R0"])
+    present = np.arange(count + 1)
+    chances = [comb(count, k) * 0.1**k * 0.9 ** (count - k) / (1 + 1e12 / 4.0**k) for k in present]
+    error = beliefs["R0"]["yes"] - np.average(present, weights=chances) / count
+    assert abs(error) < 4 * beliefs.errors["R0"]["yes"] < 0.05
 
 
 def test_precise_sensors_on_a_vague_quantity():

@@ -1,7 +1,6 @@
 """Markov sampling: many chains side by side, each redrawing one variable at a time."""
 
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Mapping
 from functools import partial
 
 import numpy as np
@@ -13,12 +12,11 @@ from abduce.inference.sampling.adaptive import confirmed
 from abduce.inference.sampling.classic import likelihood_weighting, uniform
 from abduce.inference.sampling.forward import Batch, forward
 from abduce.inference.sampling.importance import SAMPLES, Simulation, hedged
-from abduce.inference.sampling.proposals import Guide
+from abduce.inference.sampling.proposals import Guide, chain_of
 from abduce.model.arrays import Floats
 from abduce.model.findings import Findings, is_settled
 from abduce.model.network import Network
 from abduce.support import progress, words
-from abduce.support.errors import TooLarge
 
 _FEWEST_CHAINS = 64
 _MOST_CHAINS = 1000
@@ -71,12 +69,12 @@ class Chains:
         self.counted = set(scope.targets).difference(self.free)
         rank = {name: at for at, name in enumerate(scope.core)}
         for name in scope.core:
-            self._link(name, sorted(network.parents[name], key=rank.__getitem__))
+            self._link(name, rank)
 
-    def _link(self, name: str, parents: list[str]) -> None:
+    def _link(self, name: str, rank: Mapping[str, int]) -> None:
         network, batch, blankets = self.network, self.batch, self.blankets
         weights = log(weights_of(network, self.findings, name))
-        if is_table(network, name) or not parents:
+        if is_table(network, name) or not network.parents[name]:
             logs, family = log(network.table(name)) + weights, [*network.parents[name], name]
             for axis, member in enumerate(family):
                 lines = np.moveaxis(logs, axis, 0).reshape(network.sizes[member], -1)
@@ -85,10 +83,9 @@ class Chains:
                 )
             return
         blankets[name].append(lambda: log(network.discrete(name).chances(batch)) + weights[:, None])
-        with suppress(TooLarge):
-            self.families[name] = ChainFamily(network, name, parents)
-            parents = self.families[name].parents
-        for at, parent in enumerate(parents):
+        if chain := chain_of(network, name, rank):
+            self.families[name] = chain
+        for at, parent in enumerate(chain.parents if chain else network.parents[name]):
             blankets[parent].append(partial(self._likelihood, name, parent, at))
 
     def _looked_up(self, lines: Floats, others: list[str]) -> Floats:

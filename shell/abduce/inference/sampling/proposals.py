@@ -1,6 +1,7 @@
 """Proposals that look ahead to the findings: from loopy messages, or from mini-buckets."""
 
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from functools import partial
 from math import pi, prod
 from typing import NamedTuple
@@ -25,6 +26,7 @@ from abduce.model.findings import Findings, in_state, known_states
 from abduce.model.network import Network
 from abduce.model.variable import Variable
 from abduce.model.worlds import Worlds
+from abduce.support.errors import TooLarge
 
 _CAUTION = 0.04
 _SOFTENING = 0.4
@@ -175,19 +177,39 @@ class Sensors:
                 batch.assign(name, column)
 
 
+def chain_of(network: Network, name: str, rank: Mapping[str, int]) -> ChainFamily | None:
+    """None if it would carry too much, as when one factor takes in many parents at once."""
+    parents = sorted(network.parents[name], key=rank.__getitem__)
+    # A link has what comes in, one parent and what goes on.
+    if all(
+        len(scope) <= 3 for scope, _ in network.discrete(name).parts(parents, {}, network.sizes)
+    ):
+        with suppress(TooLarge):
+            return ChainFamily(network, name, parents)
+    return None
+
+
+def _as_table(network: Network, name: str) -> Table:
+    parents, size = network.parents[name], network.sizes[name]
+    if entries(network.sizes, parents) * size > _LARGEST_MERGE:
+        return Table.of(name, (), np.full(size, 1 / size))
+    return Table.of(name, parents, network.table(name))
+
+
 def stand_in(
     network: Network, findings: Findings, names: Sequence[str]
 ) -> tuple[Network, Findings, list[Step]]:
     """A network that messages can pass through, with steps for the real variables among `names`.
 
-    Yes/no findings stand in for readings, and a flat prior for a factor too large to write out.
+    Yes/no findings stand in for readings. What makes no chain becomes a table or a flat prior.
     """
     sizes, reals = network.sizes, [name for name in names if not network.sizes[name]]
+    rank = {name: at for at, name in enumerate(names)}
     tables = {
-        name: Table.of(name, (), np.full(sizes[name], 1 / sizes[name]))
+        name: _as_table(network, name)
         for name in filter(sizes.__getitem__, names)
-        if not (is_table(network, name) or (own := network.discrete(name)).carried_states(None))
-        and len(own.parts(own.parents, {}, sizes)) == 1
+        if network.distributions[name].lowest_state is None
+        and not (is_table(network, name) or chain_of(network, name, rank))
     }
     if not reals and not tables:
         return network, findings, []
@@ -458,7 +480,8 @@ class Buckets:
             narrow.run(draws)
             batch.log_weights += narrow.log_weights
             for name in filter(sizes.__getitem__, reduced.states):
-                batch.assign(name, reduced.states[name].take(narrow.values[name]))
+                states, drawn = reduced.states[name], narrow.values[name]
+                batch.assign(name, drawn if len(states) == sizes[name] else states.take(drawn))
 
         weighing = [weigh(network, guide.findings, name) for name in guide.names if sizes[name]]
         return [draw_all, *weighing, *guide.real_steps]
