@@ -1,6 +1,6 @@
 """How long the diagnostic commands take, each with its text.
 
-Run as `python -m tests.benchmarks.diagnosis [FOLDER]`, where FOLDER has networks/NAME.bif.gz.
+Run as `python -m tests.benchmarks.diagnosis [FOLDER]`, where FOLDER has networks/ and fault_trees/.
 Each command is the first on its case, so its planning counts. Times are CPU times.
 """
 
@@ -8,11 +8,14 @@ import argparse
 import statistics
 import time
 from pathlib import Path
+from unittest import mock
 
 import numpy as np
 
 from abduce import storage
 from abduce.consult.consultation import Consultation
+from abduce.diagnosis import coverage, information, screening
+from abduce.inference.logic.choice import Logic
 from abduce.inference.sampling.forward import sample
 from abduce.model.findings import by_name, observed
 from tests import synthetic
@@ -61,6 +64,48 @@ def row(title, network, cases, commands=COMMANDS):
     tables.row(title, len(subjects(network)), *cells.values())
 
 
+def special_paths(folder):
+    satellite, qmr = storage.load("satellite"), synthetic.qmr()
+    case = synthetic.qmr_case(qmr, 0)
+    jobs = {
+        "`coverage`, satellite": (satellite, {}, Consultation.coverage),
+        "`next`, QMR-sized": (qmr, case, Consultation.next),
+        "`next`, 200 readings": (chain(200), {}, Consultation.next),
+    }
+    paths = [
+        ("One plan for an interview", "`coverage`, satellite", information, "SMALL_VARIABLES", 0),
+        ("Eight questions at once", "`coverage`, satellite", coverage, "AT_ONCE", 1),
+        (
+            "Gates as weights on parents",
+            "`next`, QMR-sized",
+            screening,
+            "_is_gate",
+            lambda *_: False,
+        ),
+        ("One case for linked reals", "`next`, 200 readings", information, "_GAUSSIAN_BYTES", 1e99),
+    ]
+    if folder:
+        tree = storage.load(folder / "fault_trees" / "edf9203.xml.gz")
+        top = tree.variables[tree.order[-1]]
+        jobs["`next`, edf9203"] = tree, by_name([observed(top, "yes")]), Consultation.next
+        paths.append(("Simulating a tree", "`next`, edf9203", Logic, "at_hand", lambda *a: a[-1]))
+
+    def seconds(network, findings, command):
+        case = Consultation(network)
+        case.enter(findings.values())
+        start = time.process_time()
+        command(case)
+        return f"{time.process_time() - start:.2f}"
+
+    tables.heading(
+        "CPU seconds with each special path, and without.", "Path", "Job", "With", "Without"
+    )
+    for path, job, owner, name, off in paths:
+        with mock.patch.object(owner, name, off):
+            without = seconds(*jobs[job])
+        tables.row(path, job, seconds(*jobs[job]), without)
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", nargs="?", type=Path)
@@ -80,6 +125,7 @@ def main():
     row("QMR-sized, 20 present and 30 absent", network, cases, COMMANDS[:-1])
     for length in 500, 1000, 2000:
         row(f"A chain of {length:,} readings, none", chain(length), [{}], ["next"])
+    special_paths(folder)
 
 
 if __name__ == "__main__":

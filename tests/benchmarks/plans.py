@@ -8,13 +8,16 @@ import copy
 import time
 from functools import cache
 from itertools import combinations
+from unittest import mock
 
 import numpy as np
 
 from abduce import storage
 from abduce.consult.consultation import Consultation
-from abduce.consult.planning import job_of
+from abduce.consult.planning import job_of, plan
+from abduce.diagnosis import rollout
 from abduce.diagnosis.plan import Step
+from abduce.io.language.reader import read
 from tests.benchmarks import tables
 from tests.diagnosis.repair_bound import least_waste
 from tests.diagnosis.repair_oracle import Machine, Problem
@@ -158,6 +161,22 @@ def speed():
         tables.row(f"Service = {service}, after {len(parts)} repairs", f"{np.median(seconds):.2f}")
 
 
+def many_tests(faults=20, tests=400):
+    """With too many tests to choose among, branches end early and their cost is overrated."""
+    names = [f"F{at}" for at in range(faults)]
+    lines = [f"variable {name} {{ fault; repair 30 }}\nprior {name}: 0.01" for name in names]
+    lines.append(f"variable Down {{ complaint }}\nnoisy-or Down {{ {': 1; '.join(names)}: 1 }}")
+    for at in range(tests):
+        lines.append(f"variable T{at} {{ cost {1 + at % 7} }}")
+        lines.append(f"noisy-or T{at} {{ F{at % faults}: 0.9; leak: 0.05 }}")
+    case = Consultation(read("\n".join(lines)))
+    case.observe("Down")
+    tables.heading(f"The best plan found among {tests} tests.", "Tests kept", "Expected cost")
+    for kept in rollout._MOST_TESTS, tests:
+        with mock.patch.object(rollout, "_MOST_TESTS", kept):
+            tables.row(kept, f"{plan(case.case).expected_cost:.0f}")
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", nargs="?", help="not needed; every benchmark takes one")
@@ -166,6 +185,7 @@ def main():
     parser.add_argument("--networks", nargs="+", default=["satellite", "station"])
     arguments = parser.parse_args()
     speed()
+    many_tests()
     if arguments.problems:
         against_the_optimum(arguments.problems)
     if arguments.failures:

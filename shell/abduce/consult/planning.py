@@ -8,7 +8,7 @@ from math import expm1, factorial, inf, nextafter, prod
 import numpy as np
 
 from abduce.consult.case import Case, Entry
-from abduce.diagnosis.faults import rounded
+from abduce.diagnosis.faults import narrowed, rounded
 from abduce.diagnosis.plan import (
     GIVEN_UP,
     HOPELESS,
@@ -21,11 +21,11 @@ from abduce.diagnosis.plan import (
     Step,
 )
 from abduce.model.arrays import Floats
-from abduce.model.findings import Finding, is_settled
+from abduce.model.findings import is_settled
 from abduce.model.stages import taken_out
 from abduce.model.variable import Setup
 from abduce.support import words
-from abduce.support.errors import AbduceError, TooLarge
+from abduce.support.errors import AbduceError, ImpossibleEvidence, TooLarge
 
 _MOST_REPAIRS, _MOST_HISTORIES = 4, 6000
 """A full search makes a network for each order of the repairs, and visits each history."""
@@ -86,15 +86,11 @@ def _long_shots(case: Case, job: Job) -> Plan:
     That is exact, however slight the chance. Simulated cases cannot tell a slight one from none.
     """
     later = _repaired(case, job, job.repairs)
-    works = dict(later.findings)
-    for name in job.complaints:
-        variable = job.network.variables[name]
-        weights = np.isin(variable.states, variable.complaints, invert=True).astype(float)
-        weights *= works[name].weights if name in works else 1
-        if not weights.any():
-            return Plan(job, [GIVEN_UP], 1.0, exact=True)
-        works[name] = Finding(variable, "likelihood", tuple(weights.tolist()))
-    log_chance = later.exact.log_evidence(works) - case.exact.log_evidence(case.findings)
+    works, log_chance = later.findings, -inf
+    with suppress(ImpossibleEvidence):
+        for variable in map(job.network.variables.__getitem__, job.complaints):
+            works = narrowed(works, variable, {*variable.states} - {*variable.complaints})
+        log_chance = later.exact.log_evidence(works) - case.exact.log_evidence(case.findings)
     if log_chance == -inf:
         return Plan(job, [GIVEN_UP], 1.0, exact=True)
     parts = {each.plain: each for each in taken_out(later.network) if each.plain in job.repairs}

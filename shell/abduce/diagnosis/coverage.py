@@ -25,7 +25,6 @@ from abduce.inference.exact.engine import ExactEngine
 from abduce.inference.sampling.forward import Batch, forward, generator
 from abduce.model.arrays import Floats
 from abduce.model.findings import Finding, Findings, by_name, is_settled, observed
-from abduce.model.network import Network
 from abduce.model.variable import Variable
 from abduce.support import progress
 from abduce.support.errors import AbduceError, TooLarge
@@ -160,23 +159,18 @@ def coverage(
     ]
     unasked = [name for name in tests if name not in tree.asked]
     useless = study.useless(unasked, cases, chances)
+    setups = {each for name in tests for each in network.variables[name].needs}
+    setups -= paid_setups(network, findings)
     return Coverage(
         tuple(sorted(covered, key=lambda each: (each.found.value, each.with_all_tests.value))),
         study.alike(),
         tuple(useless),
         tuple(name for name in unasked if name not in useless),
-        _cost(network, tests, findings),
+        sum(cost_of(network, name) for name in tests) + fsum(each.cost for each in setups),
         count,
         held,
         seed,
     )
-
-
-def _cost(network: Network, tests: Sequence[str], findings: Findings) -> float:
-    """Each setup is paid for once, unless a finding or a repair has needed it already."""
-    wanted = {each for name in tests for each in network.variables[name].needs}
-    wanted -= paid_setups(network, findings)
-    return sum(cost_of(network, name) for name in tests) + fsum(each.cost for each in wanted)
 
 
 def _is_likely(chance: Any) -> Any:

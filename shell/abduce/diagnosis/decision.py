@@ -118,17 +118,12 @@ class Recommendation(Result):
     @cached_property
     def gamble(self) -> Gamble | None:
         """None if the best option wins however any one unknown turns out."""
-        problem, network, best, other = (
-            self.problem,
-            self.problem.network,
-            self.best,
-            self.runner_up,
-        )
         if not self.lead:
             return None
-        bearing = problem.effects & network.ancestors(
-            outcomes := [name for each in network.utilities.values() for name in each.parents]
-        )
+        problem, network = self.problem, self.problem.network
+        best, other = self.best, self.runner_up
+        outcomes = [name for each in network.utilities.values() for name in each.parents]
+        bearing = problem.effects & network.ancestors(outcomes)
         suspects = {*outcomes, *(parent for name in bearing for parent in network.parents[name])}
         suspects -= {*problem.effects, *problem.findings}
         found, most = None, 1e3 * TIE * problem.scale

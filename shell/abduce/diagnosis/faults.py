@@ -1,6 +1,7 @@
 """Which variables a diagnosis is about, and which can be observed."""
 
 from collections.abc import Collection, Iterable, Sequence
+from itertools import repeat
 from math import nextafter
 from typing import Any, NamedTuple, Self
 
@@ -8,7 +9,7 @@ import numpy as np
 
 from abduce.inference.beliefs import Beliefs
 from abduce.model.arrays import Floats
-from abduce.model.findings import Findings, is_settled
+from abduce.model.findings import Findings, is_settled, likelihood
 from abduce.model.network import Network
 from abduce.model.stages import taken_out
 from abduce.model.variable import Setup, Variable
@@ -119,17 +120,18 @@ def probability_of(diagnosis: Diagnosis, beliefs: Beliefs) -> float:
     return min(1.0, sum(belief[state] for state in diagnosis.states))
 
 
+def narrowed(findings: Findings, variable: Variable, states: Collection[str]) -> Findings:
+    """The findings, and also that the variable is in one of these states."""
+    earlier = findings[variable.name].weights if variable.name in findings else repeat(1.0)
+    weights = {s: w * (s in states) for s, w in zip(variable.states, earlier, strict=False)}
+    return {**findings, variable.name: likelihood(variable, weights)}
+
+
 def open_tests(network: Network, findings: Findings, targets: Collection[str]) -> list[str]:
     """What can still be observed. In a file that marks nothing, that is every other variable."""
-    variables = network.variables.values()
-    excluded = set(targets)
-    names = [each.name for each in variables if each.is_observable] or [
-        each.name
-        for each in variables
-        if each.name not in excluded and each.is_present and not each.faults
-    ]
-    later = network.descendants(network.decisions)
-    return [name for name in names if not is_settled(findings, name) and name not in later]
+    closed = network.descendants(network.decisions)
+    closed |= {name for name in targets if not network.variables[name].is_observable}
+    return [n for n in network.observable if n not in closed and not is_settled(findings, n)]
 
 
 def cost_of(network: Network, name: str) -> float:

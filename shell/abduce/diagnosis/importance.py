@@ -10,9 +10,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from abduce.diagnosis.faults import diagnoses, require_discrete, rounded
+from abduce.diagnosis.faults import diagnoses, narrowed, require_discrete, rounded
 from abduce.inference.exact.engine import ExactEngine
-from abduce.model.findings import Findings, is_settled, likelihood
+from abduce.model.findings import Findings, is_settled
 from abduce.model.network import Network
 from abduce.support import words
 from abduce.support.errors import AbduceError
@@ -81,9 +81,7 @@ def importance(
     if not chance:
         message = f"{event.shown} = {' or '.join(states)} cannot happen in this case"
         raise AbduceError("impossible-event", message, "the measures are shares of its probability")
-    earlier = findings[name].weights if name in findings else [1.0] * len(event.states)
-    weights = {s: w * (s in states) for s, w in zip(event.states, earlier, strict=True)}
-    after = engine.beliefs({**findings, name: likelihood(event, weights)}, names)
+    after = engine.beliefs(narrowed(findings, event, states), names)
     found, certain = [], []
     for each in names:
         variable = network.variables[each]

@@ -18,6 +18,7 @@ from abduce.model.variable import Setup
 _FIRST_TESTS, _FIRST_REPAIRS = 4, 3
 """How many of each are tried as the first step."""
 _MOST_TESTS = 64
+"""Among more, a branch has too few cases to be followed, and its cost is overrated."""
 _FEWEST = 16
 """A branch is followed while it has this many cases, and as many as the tests have outcomes."""
 _DOUBT = 2.0

@@ -124,6 +124,10 @@ def simulated_bits(
     return {name: float(each.bits.sum()) for name, each in found.items()}
 
 
+def _is_gate(network: Network, name: str) -> bool:
+    return network.distributions[name].lowest_state is not None
+
+
 def _rough_bits(
     network: Network, beliefs: Mapping[str, Floats], tests: Sequence[str]
 ) -> dict[str, float]:
@@ -133,15 +137,14 @@ def _rough_bits(
     """
     bits, gates = {}, []
     for name in tests:
-        distribution = network.distributions[name]
-        parents = distribution.parents
+        parents = network.parents[name]
         if name in beliefs:
             bits[name] = entropy(beliefs[name])
         elif not network.sizes[name]:
             bits[name] = sum(entropy(beliefs[parent]) for parent in parents if parent in beliefs)
         elif not parents:
             bits[name] = 0.0
-        elif distribution.lowest_state is not None:
+        elif _is_gate(network, name):
             gates.append(name)
         else:
             # A case for each state of each parent.
@@ -220,7 +223,7 @@ def pairs_with_gates(
     network, now = engine.network, engine.beliefs(findings, targets)
     above, found = network.ancestors([*findings, *targets]), {}
     for name in tests:
-        if name in above or network.distributions[name].lowest_state is None:
+        if name in above or not _is_gate(network, name):
             continue
         engine.budget.check()
         form, at_most = network.gate(name).cumulative(network.sizes), []
