@@ -1,4 +1,5 @@
 import json
+from contextlib import nullcontext
 from math import log
 
 import numpy as np
@@ -13,6 +14,7 @@ from abduce.model.distributions import Table
 from abduce.model.findings import Finding, by_name, in_state
 from abduce.model.network import Network
 from abduce.model.variable import Variable
+from abduce.support import progress
 from abduce.support.budget import DEFAULT, Budget
 from tests import oracle, synthetic
 
@@ -145,6 +147,9 @@ def test_the_sliced_variables_have_posteriors_too(gates):
     findings = {"X11_11": in_state(network.variables["X11_11"], 0)}
     roomy = ExactEngine(network)
     tight = ExactEngine(network, Budget(memory=roomy.cost(findings).bytes / 3))
-    found = tight.beliefs(findings)
+    shown = []
+    with progress.shown_by(lambda _, total: nullcontext(shown.append)):
+        found = tight.beliefs(findings)
+    assert len(shown) >= 2 ** len(found.cutset)
     assert found.cutset and set(found.cutset) < set(found)
     assert found.flat == pytest.approx(roomy.beliefs(findings).flat, abs=1e-12)

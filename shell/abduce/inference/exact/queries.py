@@ -15,6 +15,7 @@ from abduce.inference.exact.planning import CASE, Plan, Scope
 from abduce.model.distributions.base import States
 from abduce.model.findings import Findings
 from abduce.model.network import Network
+from abduce.support import limits
 from abduce.support.budget import HOPELESS, Budget, Cost, Unaffordable
 from abduce.support.caching import cached_property
 
@@ -181,7 +182,7 @@ def _plan(
         sizes.update(zip(scope, values.shape, strict=True))
     if certain := {index for index, states in possible.items() if len(states) == 1}:
         scopes = [tuple([each for each in scope if each not in certain]) for scope in scopes]
-    has_time = budget.work > budget.aside.work
+    has_time = budget.work > limits.ASIDE_WORK
     # The hint for chains of gates is as good as a long search would find.
     is_last = has_time and bool(reduced) and not parts.hint
 

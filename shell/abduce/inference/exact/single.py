@@ -2,10 +2,11 @@
 
 from collections.abc import Callable, Collection, Sequence
 from contextlib import suppress
-from contextvars import Context
+from contextvars import copy_context
 from dataclasses import replace
 from functools import partial
 from math import exp, inf
+from operator import call
 from typing import TYPE_CHECKING, NamedTuple, TypeVar
 
 import numpy as np
@@ -37,9 +38,8 @@ _CONSULTATION_PASSES = 30
 _SMALL_NETWORK = 64
 _CHAINED_WORK, _CHAINED_LOOPS = 1e7, 6000
 _TINY_WEIGHT = 1e-30
-_UNDERFLOW_RAISES = Context()
-"""Ready-made, since setting the trap for each answer would add a tenth to a small network's."""
-_UNDERFLOW_RAISES.run(np.seterr, under="raise")
+_underflow_raises = np.errstate(under="raise")(call)
+"""Ready-made, since `trapping` would add a tenth to a small network's answer."""
 
 Answer = TypeVar("Answer")
 
@@ -235,7 +235,7 @@ class SingleCase:
     def _run(self, evidence: Evidence, read: Callable[[Circuit], Answer]) -> Answer:
         """In plain numbers; or again in logarithms, should anything underflow."""
         try:
-            return _UNDERFLOW_RAISES.copy().run(self._run_in, PLAIN, evidence, read)
+            return copy_context().run(_underflow_raises, self._run_in, PLAIN, evidence, read)
         except FloatingPointError:
             pass
         return self._run_in(LOGARITHMS, evidence, read)

@@ -44,7 +44,7 @@ def is_logic(network: Network, name: str) -> bool | None:
     parents = distribution.parents
     if len(parents) > MOST_PARENTS or any(network.sizes[each] != 2 for each in parents):
         return None
-    return bool(parents) and not network.table(name).all(axis=-1).any()
+    return bool(parents) and bool(np.count_nonzero(network.table(name)) == 2 ** len(parents))
 
 
 class Formula:
