@@ -7,6 +7,7 @@ The blocks run in order, in one scratch folder. What a block does depends on its
   output, standard error included, below. `$ abduce KB` alone starts a new session on KB.
 - `python`: run in one namespace for the page; as a doctest if it has `>>>`.
 - `LANGUAGE title="NAME"`: written to that file.
+- `diff title="NAME"`: in that file, each line after `-` gives way to the next one, after `+`.
 - Anything else, and any block with `skip` in its fence, is left alone.
 
 A command with no output shown only has to succeed. `...` in an output stands for any text. With
@@ -47,6 +48,15 @@ def check_examples(path, folder):
     return page.count
 
 
+def _edited(text, diff):
+    """Whatever the spaces in the old lines, since `abduce fmt` may have lined them up."""
+    for old, new in re.findall(r"^-(.*)\n\+(.*)", diff, re.MULTILINE):
+        line = " +".join(map(re.escape, old.split()))
+        text, count = re.subn(f"(?m)^ *{line}$", new, text)
+        assert count == 1, old
+    return text
+
+
 class _Page:
     def __init__(self, path):
         self.path = path
@@ -61,7 +71,8 @@ class _Page:
             return found[0]
         for name in (word[6:] for word in info if word.startswith("title=")):
             Path(name).parent.mkdir(parents=True, exist_ok=True)
-            Path(name).write_text(body, "utf-8")
+            text = _edited(Path(name).read_text("utf-8"), body) if info[0] == "diff" else body
+            Path(name).write_text(text, "utf-8")
             return found[0]
         if info[0] == "python":
             self._python(body)

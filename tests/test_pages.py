@@ -3,14 +3,13 @@ import pytest
 from tests.examples import check_examples
 
 PAGES = [
-    "analysis",
     "cases",
     "checking",
-    "editors",
     "formats",
-    "json",
     "learning",
     "parameters",
+    "scripting",
+    "testing",
     "tutorial",
 ]
 

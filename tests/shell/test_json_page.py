@@ -7,7 +7,7 @@ import pytest
 from abduce.shell import COMMANDS, Session
 from tests.examples import ROOT
 
-PAGE = (ROOT / "docs" / "json.md").read_text("utf-8")
+PAGE = (ROOT / "docs" / "scripting.md").read_text("utf-8")
 CAR = "load car; observe NoStart, NoCrank"
 REPAIRED = f"{CAR}; repair Battery; observe NoStart"
 ROWS = {

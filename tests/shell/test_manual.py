@@ -13,7 +13,7 @@ from tests.examples import ROOT, check_examples
 BUNDLED = [ROOT / "kb" / f"{name}.consult" for name in ("wet_grass", "burglary", "asia", "car")]
 
 
-@pytest.mark.parametrize("page", ["shell", "scripting", "python"])
+@pytest.mark.parametrize("page", ["shell", "python"])
 def test_the_examples_of_a_page(page, tmp_path):
     assert check_examples(f"docs/{page}.md", tmp_path) > 3
 
