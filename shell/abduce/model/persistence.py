@@ -37,7 +37,7 @@ def _least_change(p: Floats, q: Floats, states: Ints) -> Floats:
     old, new, total = p.sum(axis=0, where=own), q.sum(axis=0, where=own), gain.sum(axis=0)
     stays = np.minimum(1, ratio(new, old, 1)) * (new > 0)
     leaves = np.where(new > 0, ratio(np.maximum(old - new, 0), old), 1)
-    return np.where(total > 0, stays * own + leaves * ratio(gain, total), own)
+    return np.asarray(np.where(total > 0, stays * own + leaves * ratio(gain, total), own))
 
 
 class _Line(NamedTuple):
@@ -243,7 +243,8 @@ class Aftermath(Worlds):
         for total in totals.T[:-1]:
             drawn += points >= total[:, None]
         drawn[first, np.arange(now.count)] = level
-        return np.take(gate.levels, (drawn[:, self._case] * _acting(gate, self)).max(axis=0))
+        highest: Ints = (drawn[:, self._case] * _acting(gate, self)).max(axis=0)
+        return np.take(gate.levels, highest)
 
     def _luck(self) -> Floats:
         """For each case, a number above 0 and up to 1."""

@@ -70,7 +70,8 @@ class Worlds:
         """For each world, the entry in the line of its state. One column serves every world."""
         if lines.shape[1] == 1:
             return lines.take(self.values[name])
-        return lines.take(self.values[name] * np.intp(self.count) + np.arange(self.count))
+        places: Ints = self.values[name] * np.intp(self.count) + np.arange(self.count)
+        return lines.take(places)
 
 
 def locate(lines: Floats, points: Floats) -> tuple[Ints, Floats]:

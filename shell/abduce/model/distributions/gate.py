@@ -284,8 +284,8 @@ class Gate(Noisy):
 
     number_fields: ClassVar[tuple[str, ...]] = ("rows", "causes", "cases")
 
-    @cached_property
-    def conditions(self) -> tuple[Is, ...]:  # type: ignore[override]
+    @cached_property  # type: ignore[misc]
+    def conditions(self) -> tuple[Is, ...]:
         return tuple(map(Is._make, self.causes))
 
     def cause(self, row: int, variables: Variables, brief: bool = False) -> str:
