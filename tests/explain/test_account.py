@@ -11,7 +11,6 @@ from hypothesis import strategies as st
 
 import abduce
 from abduce.explain import grouping
-from abduce.explain import why as asking
 from abduce.explain.why import why
 from abduce.inference.exact.engine import ExactEngine
 from abduce.model.findings import by_name, likelihood
@@ -164,7 +163,7 @@ def test_the_rival_is_a_fault_and_not_the_variable_in_between():
             GRASS,
             "S",
             "G N=no",
-            "N = no makes another cause, R = yes, less likely",
+            "R = yes, another cause of G = yes, looks less likely",
         ),
         (GRASS, "S", "G R", "R = yes explains away G"),
         (GRASS, "S", "G R=no", "R = no rules out another cause of G"),
@@ -202,7 +201,7 @@ def test_lesser_findings_that_add_up_name_a_rival_and_only_its_own_sign():
     result = short(network, "X", findings)
     assert [step.rival for step in result.account] == [None, "Y3"]
     assert [each.name for each in result.account[1].cause.clues] == ["E3"]
-    said = "E3 = no, with 7 other findings, makes other causes, such as Y3 = yes, less"
+    said = "causes of C = yes, such as Y3 = yes, look less likely, given E3 = no and 7 more"
     assert said in prose(result)
 
 
@@ -270,9 +269,10 @@ def test_where_no_fault_is_marked_it_is_about_a_root_cause():
     assert case.why().variable == "R"
 
 
-def test_the_short_account_does_not_pay_for_the_workings(monkeypatch):
-    monkeypatch.setattr(asking, "workings", None)
-    assert "explains away" in prose(consult("car", FLAT_BATTERY).why("TankEmpty"))
+def test_the_short_account_does_not_pay_for_the_workings():
+    result = consult("car", FLAT_BATTERY).why("TankEmpty")
+    assert "explains away" in prose(result)
+    assert "workings" not in vars(result)
 
 
 def test_large_cases_stay_short_and_exact():

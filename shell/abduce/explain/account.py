@@ -365,6 +365,8 @@ class _Column:
             return None
         row = _Row(self, at)
         named = row.cause(about) if about else None
+        if named and not named.clues and not self._is_suspect(named.variable.name):
+            named = None
         if (named and (named.is_upstream or named.is_rival)) or is_costly(self.posteriors):
             return named
         causes = self.network.ancestors(row.effects) - self.above[at]

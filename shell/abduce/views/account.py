@@ -26,6 +26,8 @@ MOST = 0.6
 """Of the whole move, for a reason to be the main one."""
 VISIBLE = 0.03
 """Nobody calls a step of so many points little difference."""
+LARGE = 0.2
+"""A setback of so many points is named in the headline."""
 UNCOMMON, RARE = 0.25, 0.02
 _BEFORE = "before the repair"
 _MARKS = {"+": ("↑ to", UP), "-": ("↓ to", DOWN)}
@@ -168,6 +170,8 @@ class Teller:
                 subject = f"No fault stands out. The likeliest, {subject},"
             elif result.is_suspect and result.strength > 0:
                 subject = f"No cause stands out. The best lead, {subject},"
+            elif result.strength < 0:
+                subject = f"The findings point to no cause. They mainly speak against {subject}: it"
             else:
                 subject = f"What the findings change most: {subject}"
         return f"{subject} {stands}{self._reason()}."
@@ -215,6 +219,8 @@ class Teller:
         columns = zip_longest(*map(self._direct, direct or [step]))
         findings = [each for column in columns for each in column if each]
         reasons = self.listed(findings, 2 if self.subject.startswith("“") else 3)
+        if len(direct) > 1 and len(findings) > 3:  # A count would match none of the rows.
+            reasons = f"{self.listed(findings[:2], 2)}, among others"
         if eased and direct:
             return f"because of {reasons}, and because other causes have become less likely"
         is_all = len(alike) <= max(len(direct), 1)
@@ -222,11 +228,13 @@ class Teller:
             f"{'' if is_all else 'mainly ' if is_most(direct) else 'partly '}because of {reasons}"
         )
 
-    def _reason(self) -> str:
+    def _reason(self, despite: bool = True) -> str:
         result = self.result
-        is_far = bool(result.states) and abs(result.posterior - result.prior) >= MINOR_POINTS
-        way = side(result.strength) if is_far or abs(result.strength) >= LEAST_STEP else 0
         pro, con = self.strongest(1), self.strongest(-1)
+        is_far = bool(result.states) and abs(result.posterior - result.prior) >= MINOR_POINTS
+        is_unopposed = len({side(each.strength) for each in self.steps if self.shows(each)}) == 1
+        is_moved = is_far or is_unopposed or abs(result.strength) >= LEAST_STEP
+        way = side(result.strength) * is_moved
         is_lost = way <= 0 or result.posterior < (result.prior + max(self.levels)) / 2
         if con and con.explains_away and result.posterior < 0.5 and is_lost:
             if pro and result.posterior >= MINOR_POINTS and result.strength >= MINOR_STEP:
@@ -235,7 +243,11 @@ class Teller:
             return f": {self._dismissal()}"
         if main := pro if way > 0 else con if way < 0 else None:
             moved = f"{'up' if way > 0 else 'down'} from {self.start}"
-            return f", {moved}, {self._because(main)}" if self.start != self.now else ", as before"
+            reason = f", {moved}, {self._because(main)}"
+            is_setback = con and not con.cause and not con.is_rest and self._points(con) > LARGE
+            if despite and main is pro and con and is_setback:
+                reason += f", despite {self.listed(con.reasons, 1)}"
+            return reason if self.start != self.now else ", as before"
         if pro and con and self.shows(pro) and self.shows(con):
             return ": the findings for and against it about cancel out"
         return ": the findings say little about it"
@@ -252,7 +264,7 @@ class Teller:
         if con.explains_away:
             reason = self._dismissal(is_introduced=is_likely)
         if is_likely:
-            return f"{stands}{self._reason()}, although {reason}."
+            return f"{stands}{self._reason(despite=False)}, although {reason}."
         if result.posterior > (result.prior + max(self.levels)) / 2 and result.prior < UNCOMMON:
             start = f"it is uncommon to begin with ({self.start}), and the signs are not enough"
             return f"{stands}: {start}."
@@ -353,7 +365,7 @@ class Teller:
         count = len(step.findings) + len(self.result.irrelevant) * (step is self.steps[-1])
         if count == 1:
             return f"{_mention(step.findings[0])} {verb}s {how}"
-        return f"{count:,} {'other ' * (len(self.steps) > 1)}findings {verb} {how}"
+        return f"{'the remaining ' * (len(self.steps) > 1)}{count:,} findings {verb} {how}"
 
     def _names(self, findings: Sequence[Finding]) -> str:
         """A list that stands by itself, where phrases need no quotes."""
@@ -387,9 +399,11 @@ class Teller:
         elif cause.is_rival and is_seen:
             return f"{subject} rules out another cause of {signs}"
         elif cause.is_rival:
-            which = "other causes, such as" if cause.is_one_of_many else "another cause,"
-            makes = f"{subject} {agreeing('make', clues)} {which} {name}, less likely"
-            return f"{makes}, so this one gains"
+            rival = f"{name}, another cause of {signs}, looks"
+            if cause.is_one_of_many:
+                rival = f"other causes of {signs}, such as {name}, look"
+            given = self.listed(list(dict.fromkeys([*clues, *step.findings])), 2)
+            return f"{rival} less likely, given {given}"
         else:
             role = f"which makes {self.subject}" if rose or is_seen else f"so {self.subject} is"
             role += f" {'more' if step.way > 0 else 'less'} likely"

@@ -7,7 +7,7 @@ from abduce.explain.account import LEAST_STEP, MINOR_POINTS, MINOR_STEP, Step
 from abduce.explain.doubts import Turn
 from abduce.explain.hypothesis import divided, weight
 from abduce.explain.why import Explanation
-from abduce.views.account import Entry, Teller, event, is_undone, named, rounded
+from abduce.views.account import VISIBLE, Entry, Teller, event, is_undone, named, rounded
 from abduce.views.wording import agreeing
 
 REMOTE = 0.005
@@ -73,8 +73,13 @@ class Comparison(Teller):
         """The row that did most to take this side where it ends, if it moved."""
         if not (way := self._net(at)):
             return ""
-        moves = (weight(divided(new[at], old[at])) for old, new in pairwise(self.pairs))
-        step = max(zip(moves, self.steps, strict=True), key=lambda each: each[0] * way)[1]
+        moves = (weight(divided(new[at], old[at])) * way for old, new in pairwise(self.pairs))
+        # Of those that move it so, the one that does most to part the two.
+        rows = [
+            (min(by, step.strength * way * (-1) ** at), by, step)
+            for by, step in zip(moves, self.steps, strict=True)
+        ]
+        *_, step = max(rows, key=lambda row: (row[1] > 0, row[0]))
         if step.cause and step.explains_away:
             rival = event(step.cause.variable, step.cause.states)
             return f"a third cause, {rival}, {self.explains(step)} the signs of {self.sides[at]}"
@@ -134,5 +139,5 @@ class Comparison(Teller):
 
 
 def _way(old: float, new: float) -> int:
-    is_moved = abs(weight(divided(new, old))) >= LEAST_STEP or abs(new - old) >= MINOR_POINTS
+    is_moved = abs(weight(divided(new, old))) >= LEAST_STEP or abs(new - old) >= VISIBLE
     return (1 if new > old else -1) * is_moved
