@@ -23,7 +23,7 @@ from abduce.learning.sample import (
 from abduce.learning.scores import Counts
 from abduce.learning.settings import Settings
 from abduce.model.arrays import Floats
-from abduce.model.cases import MISSING, Column
+from abduce.model.cases import Column, is_filled
 from abduce.model.distributions.fitting import plain
 from abduce.model.network import Network
 from abduce.model.variable import YES_NO, Cuts, Variable, yes_and_no
@@ -103,16 +103,10 @@ def _examine(
     if isinstance(column, Column) and not isinstance(column, TextColumn):
         yield Variable(name, column.states)
         return
-    if isinstance(column, Column):
-        texts, numbers, codes = column.states, numbers_of(column), column.codes
-    else:
-        numbers, codes = np.unique(column, return_inverse=True)
-        numbers, codes = numbers[~np.isnan(numbers)], np.where(np.isnan(column), MISSING, codes)
-        texts = tuple(map(as_text, numbers[: MOST_STATES + 1].tolist()))
-    counts = np.bincount(np.add(codes, 1, dtype=int), weights, len(numbers) + 1)[1:]
+    texts, numbers, counts = _values_in(column, weights)
     filled = rows = np.add.reduce(counts).item()
     if weights is not None:
-        filled, rows = plain(filled), np.count_nonzero(codes != MISSING)
+        filled, rows = plain(filled), _values_in(column, None)[2].sum()
     finite = len(np.isfinite(numbers).nonzero()[0])
     if not filled:
         yield warning("empty-column", f"left out {name}: it is empty")
@@ -132,7 +126,8 @@ def _examine(
     elif finite >= 0.8 * len(numbers) and finite > (
         5 if (numbers[np.isfinite(numbers)] % 1).any() else MOST_NUMBERED_STATES
     ):
-        row = int(np.argmax(~np.isfinite(readings_of(column)) & (codes != MISSING)))
+        cells = column.codes if isinstance(column, Column) else column
+        row = int(np.argmax(~np.isfinite(readings_of(column)) & is_filled(cells)))
         place = coding.place_of(cases, row)
         raise AbduceError(
             "not-a-number",
@@ -152,6 +147,20 @@ def _examine(
         yield warning("too-many-states", message)
     else:
         yield from _worded(name, texts, counts.tolist())
+
+
+def _values_in(
+    column: Column | Floats, weights: Floats | None
+) -> tuple[tuple[str, ...], Floats, Counts]:
+    """The text, the number and the cases of each. Of many numbers, only the first get a text."""
+    if isinstance(column, Column):
+        counts = np.bincount(np.add(column.codes, 1, dtype=int), weights, len(column.states) + 1)
+        return column.states, numbers_of(column), counts[1:]
+    known = ~np.isnan(column)
+    numbers, counts = np.unique(column[known], return_counts=True)
+    if weights is not None:
+        counts = np.bincount(numbers.searchsorted(column[known]), weights[known])
+    return tuple(map(as_text, numbers[: MOST_STATES + 1].tolist())), numbers, counts
 
 
 def _is_mostly(pattern: re.Pattern[str], texts: tuple[str, ...]) -> bool:
