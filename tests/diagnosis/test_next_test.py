@@ -48,6 +48,15 @@ def test_bits_and_outcomes_agree_with_brute_force(seed, monkeypatch):
     assert result.exact
 
 
+@pytest.mark.parametrize("seed", range(6))
+def test_cases_that_are_foreseen_together_agree_with_brute_force(seed):
+    engine, findings = random_case(seed, 6)
+    targets = faults_of(engine.network)
+    cases = [dict(list(findings.items())[:count]) for count in range(len(findings) + 1)]
+    for case, known in zip(cases, information.foreseen(engine, cases, targets), strict=True):
+        check(next_tests(engine, case, known=known), engine.network, case, targets)
+
+
 def test_with_no_marks_every_other_variable_is_observable():
     network = oracle.random_network(3, 6)
     result = next_tests(ExactEngine(network), {}, ["V1", "V4"], skip=["V0"])

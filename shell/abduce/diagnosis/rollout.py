@@ -196,7 +196,7 @@ class _Rollout:
         after = np.bincount(owner, totals[seen] * costs)[1:] / len(rows)
         savings = (costs[0] - after - prices).round(9)
         self._work_left -= _WEIGHING_WORK + _ENTRY_WORK * (cells.size + len(seen) * cures.size)
-        by_outcome = np.asarray(np.bincount(seen, costs, len(self.owner)), float).astype(float)
+        by_outcome = np.asarray(np.bincount(seen, costs, len(self.owner)), float)
         self._weighed[key] = _Weighing(
             hopeless, float(costs[0]), order, savings, prices, by_outcome
         )
@@ -218,7 +218,8 @@ class _Rollout:
         # The repairs that need a setup bear it in proportion to their chances.
         burden = prices / chances + ratio(fees, chances @ needs) @ needs.T
         order, lines = np.argsort(burden, axis=1, kind="stable"), np.arange(len(shares))[:, None]
-        is_first = needs[order].cumsum(axis=1) * needs[order] == 1
+        needs = needs[order]
+        is_first = needs.cumsum(axis=1) * needs == 1
         steps = prices[order] + (is_first * fees[:, None]).sum(axis=2)
         left = chances[lines, order][:, ::-1].cumsum(axis=1)[:, ::-1]
         steps *= left * HOPELESS > hopeless[:, None] * (1 - HOPELESS)
