@@ -84,7 +84,8 @@ class ChainFamily:
         width = max(max(step.shape[1:]) for step in steps)
         self.size, self.sizes = network.sizes[name], [len(step) for step in steps]
         self.start = np.pad(start.ravel(), (0, width - start.size))
-        self.steps = np.zeros((len(steps), max(self.sizes), width, width))
+        check_table_size(name, shape := [len(steps), max(self.sizes), width, width])
+        self.steps = np.zeros(shape)
         """By step, the parent's state, what comes in and what goes on; padded with zeros."""
         for padded, step in zip(self.steps, steps, strict=True):
             padded[tuple(map(slice, step.shape))] = step

@@ -6,12 +6,12 @@ share one junction tree, but a clique has a row only for each way to fill one ca
 Every step is then a gather or a `bincount`, by lists of positions that are made once.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from functools import partial
 from itertools import pairwise
 from math import log, prod
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
@@ -24,6 +24,7 @@ from abduce.model.arrays import Floats, Ints, ratio
 from abduce.model.cases import Columns
 from abduce.model.network import Network
 from abduce.support.budget import HOPELESS, Budget
+from abduce.support.caching import cached_property
 
 _DENSE_ENTRIES = 2
 """Following one position takes as long as this many of a clique's entries on the case axis."""
@@ -83,12 +84,12 @@ class Gaps:
         self._codes: dict[int, Array] = dict.fromkeys(self._sizes, unseen)
         self._codes |= {network.position[name]: each for name, each in columns.items()}
         self._codes[CASE] = np.arange(self._count)
+        self._widths = {
+            index: 1 + (self._sizes[index] - 1) * np.count_nonzero(codes < 0) / self._count
+            for index, codes in self._codes.items()
+        }
+        """How many states each index takes in a case, on average."""
         self._cliques = list(self._junction_tree())
-        self._positions = np.zeros(self._count)
-        """For each case."""
-        for gappy, _, pieces, children in self._cliques:
-            rows = prod(np.where(self._codes[i] < 0, float(self._sizes[i]), 1) for i in gappy)
-            self._positions += rows * (1 + len(pieces) + len(children))
         self._kept: dict[int, list[Array]] = {}
         self._room = budget.memory / 2 if targets is None else 0
 
@@ -105,15 +106,26 @@ class Gaps:
             return None
         gaps = cls(network, columns, budget, targets)
         dense = sum(prod(map(gaps._sizes.__getitem__, each.gappy)) for each in gaps._cliques)
+        most = min(dense, 2**200) / _DENSE_ENTRIES / (1 if targets is None else _LISTING)
+        # The average case is quick to price, but gaps that come together cost more than it.
+        if gaps._listed(gaps._widths.__getitem__) >= most or gaps._positions.mean() >= most:
+            return None
         tables = sum(prod(map(gaps._sizes.__getitem__, each.scope)) for each in gaps._pieces)
-        fits = (
-            _BYTES_A_POSITION * (float(gaps._positions.max()) + min(tables, HOPELESS))
-            < budget.memory / 2
+        held = _BYTES_A_POSITION * (gaps._positions.max() + min(tables, HOPELESS))
+        return gaps if held < budget.memory / 2 else None
+
+    @cached_property
+    def _positions(self) -> Floats:
+        """For each case."""
+        listed = self._listed(lambda i: np.where(self._codes[i] < 0, float(self._sizes[i]), 1))
+        return np.zeros(self._count) + listed
+
+    def _listed(self, states: Callable[[int], Any]) -> Any:
+        """The positions in all the lists, if each index takes so many states."""
+        return sum(
+            prod(map(states, gappy)) * (1 + len(pieces) + len(children))
+            for gappy, _, pieces, children in self._cliques
         )
-        entries = (
-            _DENSE_ENTRIES * (1 if targets is None else _LISTING) * float(gaps._positions.mean())
-        )
-        return gaps if fits and dense > entries else None
 
     def gradient(self, network: Network, counts: Floats) -> tuple[Floats, dict[str, Floats]]:
         """As `ExactEngine.gradient`, but only by the numbers that are not zero."""
@@ -174,10 +186,7 @@ class Gaps:
 
     def _junction_tree(self) -> Iterator[_Clique]:
         """Children first. The last passes one number for each case."""
-        widths = {
-            index: 1 + (self._sizes[index] - 1) * float(np.mean(codes < 0))
-            for index, codes in self._codes.items()
-        }
+        widths = self._widths
         scopes = [[index for index in scope if widths[index] > 1] for scope in self._scopes]
         graph = ordering.interaction_graph(scopes)
         order = ordering.peel(graph, ())

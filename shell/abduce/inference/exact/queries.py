@@ -106,10 +106,7 @@ def plan_query(network: Network, query: Query, budget: Budget) -> QueryPlan:
     _refuse_hopeless(network, query, budget.memory)
     together = [scope for scope in _asked_scopes(network, query) if len(scope) > 1]
     parts = factors.decompose(network, query.variables, dict(query.known), together)
-    hidden = len(query.variables) - len(query.indicators + query.complete)
-    # Noisy gates leave nothing to reduce, and trying takes longer than their answer.
-    is_noisy = parts.hint and all(network.discrete(name).rows.all() for name in query.variables)
-    if query.whole_axes is None or hidden <= 0 or is_noisy:
+    if query.whole_axes is None or len(query.variables) <= len(query.indicators + query.complete):
         return _plan(network, query, parts, budget)
     entries = sum([prod(map(parts.sizes.__getitem__, each.scope)) for each in parts.pieces])
     effort = reduction.FACTOR_WORK * len(parts.pieces) + reduction.ENTRY_WORK * entries
