@@ -59,7 +59,7 @@ def test_learning_reaches_the_same_top_without_it_or_after_an_underflow(method, 
 
 @pytest.mark.parametrize("seed", range(16))
 def test_scoring_records_that_are_mostly_whole(seed, monkeypatch):
-    monkeypatch.setattr(gaps, "_LISTING", 0)
+    monkeypatch.setattr(gaps, "_LISTING", 1e-9)
     monkeypatch.setattr(gaps, "_CHUNK_POSITIONS", 300)
     monkeypatch.delattr("abduce.inference.exact.engine.ManyCases")
     network, random = oracle.random_network(seed, gates=0), np.random.default_rng(seed)
