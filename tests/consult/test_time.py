@@ -15,7 +15,7 @@ from abduce.shell import COMMANDS, Session
 from abduce.shell.journal import commands
 from abduce.shell.transcripts import output_of
 from abduce.support.errors import AbduceError, ImpossibleEvidence
-from tests.examples import check_examples
+from tests.examples import ROOT, check_examples
 from tests.inference.test_temporal import (
     STUCK,
     TRACK,
@@ -276,6 +276,14 @@ def test_another_steps_answer_has_units_and_quotes_names():
     assert "5 m" in str(case.query("Level", at=1))
     said = str(case.answer({"Oil, low": "yes"}, at=1))
     assert said.startswith('P("Oil, low" = yes at step 1) = 0.2500')
+
+
+def test_why_names_a_test_once_though_it_was_read_before_a_repair():
+    case = abduce.Consultation(abduce.load("bearing"))
+    case.feed(read_cases(ROOT / "kb" / "bearing.csv", log=True))
+    case.repair("Bearing")
+    case.step(3)
+    assert "on Vibration, Hot, Greased and Growl at" in " ".join(str(case.why("Grease")).split())
 
 
 def test_why_compares_two_through_time(either_way):

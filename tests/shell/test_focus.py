@@ -106,6 +106,7 @@ def test_all_and_about_are_still_names(tmp_path, monkeypatch):
         (["it is not hot", "it is not wet"], "it is not hot or not wet"),
         (["it leaks", "it leaks badly"], "it leaks or leaks badly"),
         (["it leaks"], "it leaks"),
+        (["the seal drips", "the pipe is split"], "the seal drips or the pipe is split"),
     ],
 )
 def test_the_phrases_of_grades_are_joined(phrases, joined):

@@ -79,6 +79,8 @@ def either(phrases: Sequence[str]) -> str:
         if set(others) != {first} or re.fullmatch(r"no\w*|never|without|cannot|.*n['’]t", first):
             break
         shared += 1
+    if shared == 1 and split[0][0].lower() in ("the", "a", "an"):
+        shared = 0  # Each goes on to a subject of its own, which needs its article.
     return listing([*phrases[:1], *(" ".join(each[shared:]) for each in split[1:])], "or", 3)
 
 

@@ -183,5 +183,5 @@ def concluded(result: Conclusion) -> str:
     for states, chance in found.combinations[:1]:
         if not states and chance >= leading.total:
             healthy = percent(chance)
-            return f"No fault, at {healthy}, is the best account. Next is {named(leading)}."
+            return f"Most likely there is no fault, at {healthy}. Next likeliest: {named(leading)}."
     return f"No clear conclusion. The best guess: {named(leading)}."

@@ -119,7 +119,7 @@ def _told(row: Row) -> str:
     first, last = min(each.first for each in row.runs), row.runs[-1].last
     if row.earlier:
         return f"the earlier findings, up to step {last:,}"
-    names = words.listing(dict.fromkeys(each.finding.name for each in row.runs), most=3)
+    names = words.listing(dict.fromkeys(each.finding.variable.plain for each in row.runs), most=3)
     return f"other findings on {names} at {steps(first, last)}"
 
 
