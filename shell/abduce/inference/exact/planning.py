@@ -129,7 +129,7 @@ def plan(
             break
     assert best
     if allowance(cost) > 2 * effort / 3 + 2e5:
-        best.improve(allowance(cost) / 2)
+        best.improve(allowance)
     return best.plan()
 
 
@@ -277,15 +277,16 @@ class Tree:
         self.work[node] = _work(self.entries[left], self.entries[right], entries, total)
         return node
 
-    def improve(self, budget: float) -> None:
+    def improve(self, allowance: Callable[[Cost], float]) -> None:
         """Re-brackets (A B) C as (A C) B wherever that pays, by annealing.
 
         An elimination order cannot see what a step really costs. This can.
         """
-        random, effort, heat = Random(0), 0.0, 1.0
+        random, effort, heat, budget = Random(0), 0.0, 1.0, allowance(self.cost) / 2
         while heat > 0:
             # A very wide tree is stuck until lighter steps move too; munin1 is slower if they do.
-            total = sum(self.work.values())
+            total = (cost := self.cost).work
+            budget = min(budget, 4 * allowance(cost))  # Its work may since have collapsed.
             floor = max(4 * CALL, total / (1e5 if total > 1e10 else 2000))
             heavy = [
                 node
