@@ -148,12 +148,13 @@ class Tally:
         return {name: bounds[name][1] - bounds[name][0] for name in self.moments}
 
     def _by_state(self) -> Floats:
-        sums = np.zeros((self.layout.size, 2))
-        for group, joint in zip(self.groups, self.sums, strict=True):
+        sums = np.zeros(self.layout.size, complex)
+        for group, pairs in zip(self.groups, self.sums, strict=True):
+            joint = pairs.view(complex)
             for name in group:
-                sums[self.layout[name][1]] = joint.reshape(len(joint), -1, 2).sum(axis=1)
+                sums[self.layout[name][1]] = joint.reshape(len(joint), -1).sum(axis=1)
                 joint = joint.sum(axis=0)
-        return sums
+        return sums.view(float).reshape(-1, 2)
 
     def _rescale(self, log_scale: float) -> None:
         if log_scale > self.log_scale:
