@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from abduce.consult.case import Case, described
+from abduce.inference.beliefs import Marginals
 from abduce.model.findings import Finding
 from abduce.support.caching import cached_property
 from abduce.support.errors import AbduceError
@@ -120,7 +121,10 @@ class Change(Result):
         after = before and self.after.aside(watched)
         if not before or not after:
             return None
-        moves = [self._move(name, before[name], after[name]) for name in watched]
+        # Most hardly stir, and are told so at once.
+        gaps, sizes = Marginals(after.layout, abs(after.flat - before.flat)), self.after.base.sizes
+        stirred = (n for n in watched if not sizes[n] or sum(gaps[n].values()) >= LEAST_MOVE)
+        moves = [self._move(name, before[name], after[name]) for name in stirred]
         moved = [move for move in moves if move.size >= LEAST_MOVE]
         return sorted(moved, key=lambda move: -move.size)
 

@@ -151,7 +151,9 @@ def gathered(
                 leading=contents.ranks_faults and not targets,
             )
             if subjects and not contents.explanation.limits:
-                contents.runners_up = [why(engine, findings, n, states.get(n)) for n in others]
+                contents.runners_up = [
+                    why(engine, findings, name, states.get(name), turns=False) for name in others
+                ]
     if network.decisions:
         return contents
     if subjects and contents.ranking:

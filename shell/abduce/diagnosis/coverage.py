@@ -1,7 +1,7 @@
 """How well the tests cover the faults: simulated cases of each, put through the real interview."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import combinations, islice, zip_longest
 from math import fsum, sqrt
@@ -23,8 +23,11 @@ from abduce.diagnosis.interview import LIKELY, Interview, Step
 from abduce.inference.beliefs import Beliefs
 from abduce.inference.exact.engine import ExactEngine
 from abduce.inference.sampling.forward import Batch, forward, generator
+from abduce.model import graph
 from abduce.model.arrays import Floats
+from abduce.model.cases import as_weights
 from abduce.model.findings import Finding, Findings, by_name, is_settled, observed
+from abduce.model.network import Network
 from abduce.model.variable import Variable
 from abduce.support import progress
 from abduce.support.errors import AbduceError, TooLarge
@@ -177,6 +180,23 @@ def _is_likely(chance: Any) -> Any:
     return np.round(chance, 9) >= LIKELY
 
 
+def _rounds(network: Network, part: set[str], left: set[str]) -> Iterator[list[str]]:
+    """Those that are left to draw, a few at a time: any that the others keep apart share a plan.
+
+    Once all states are drawn, what is left of each real variable is one Gaussian.
+    """
+
+    def urgency(name: str) -> tuple[bool, int, int]:
+        links = len(network.parents[name]) + len(part.intersection(network.children[name]))
+        return not network.sizes[name], -links, network.position[name]
+
+    while left:
+        links = {name: [*left.intersection(network.parents[name])] for name in part}
+        groups = filter(None, map(left.intersection, graph.components(links)))
+        yield (names := network.in_declared_order(min(each, key=urgency) for each in groups))
+        left = left.difference(names)
+
+
 @dataclass
 class _Study:
     engine: ExactEngine
@@ -189,19 +209,18 @@ class _Study:
         network, findings = self.engine.network, self.findings
         above = network.ancestors([*findings, fault.variable])
         batch, drawn = Batch(network.sizes, count, random), dict[str, Any]()
-        # Once all states are drawn, what is left of each real variable is one Gaussian.
-        for name in sorted(above, key=lambda n: (not network.sizes[n], network.position[n])):
-            if is_settled(findings, name):
-                known = findings[name].known
-                batch.assign(name, (findings[name].reading or 0) if known is None else known)
-                continue
+        settled = {name for name in above if is_settled(findings, name)}
+        for name in settled:
+            known = findings[name].known
+            batch.assign(name, (findings[name].reading or 0) if known is None else known)
+        for names in _rounds(network, above, above - settled):
             columns = {fault.variable: np.tile(self._weights(fault), (count, 1)), **drawn}
-            lines = self.engine.batch(columns, [name], findings).beliefs[name].T
-            is_real = not network.sizes[name]
-            drawn[name] = (
-                random.normal(*lines) if is_real else batch.pick(lines, random).astype(int)
-            )
-            batch.assign(name, drawn[name])
+            for name, lines in self.engine.batch(columns, names, findings).beliefs.items():
+                is_real = not network.sizes[name]
+                drawn[name] = (
+                    random.normal(*lines.T) if is_real else batch.pick(lines.T, random).astype(int)
+                )
+                batch.assign(name, drawn[name])
         below = network.ancestors(self.tests) - above
         batch.run(forward(network, name) for name in network.order if name in below)
         return {n: batch.values[n].astype(int if network.sizes[n] else float) for n in self.tests}
@@ -228,14 +247,18 @@ class _Study:
     def useless(self, tests: list[str], cases: list[Sample], chances: list[Floats]) -> list[str]:
         """Those that show no fault by themselves, and add nothing to the others in any case."""
         alone = self._gaps([({each: True}, {each: False}) for each in self.faults]).max(axis=0)
-        silent = {name for name, gap in zip(self.tests, alone, strict=True) if not gap >= HELPS}
+        gaps, sizes = dict(zip(self.tests, alone, strict=True)), self.engine.network.sizes
+        silent = [name for name in tests if not gaps[name] >= HELPS]
 
         def adds(test: str, fault: Diagnosis, own: Sample, chance: Floats) -> bool:
-            rest = {name: column for name, column in own.items() if name != test}
-            return bool(abs(self.chance(fault, rest) - chance).max() >= HELPS)
+            blank = np.full(own[test].shape, 1.0 if sizes[test] else np.nan)
+            return bool(abs(self.chance(fault, own | {test: blank}) - chance).max() >= HELPS)
 
-        every = list(zip(self.faults, cases, chances, strict=True))
-        return [n for n in tests if n in silent and not any(adds(n, *each) for each in every)]
+        for fault, own, chance in zip(self.faults, cases, chances, strict=True):
+            # As weights, they come and go on one plan.
+            own = own | {name: as_weights(own[name], sizes[name]) for name in silent if sizes[name]}
+            silent = [name for name in silent if not adds(name, fault, own, chance)]
+        return silent
 
     def _gaps(self, pairs: Sequence[tuple[Mapping[Diagnosis, bool], ...]]) -> Floats:
         """For each pair of suppositions, how far each test's results differ; NaN if impossible."""

@@ -8,9 +8,12 @@ from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
+import numpy as np
+
 from abduce.explain.hypothesis import NOTHING, Names, Posteriors, WhatIf, side
 from abduce.explain.trails import Kind
-from abduce.model.arrays import ratio
+from abduce.model.arrays import Floats, ratio
+from abduce.model.findings import in_state
 from abduce.model.network import Network
 
 CAUSES, SHARED_CAUSES, SIGNS, RIVALS, LESSER, REST = range(6)
@@ -210,16 +213,14 @@ class _Sorter:
         final = engine.beliefs(posteriors.findings, targets)
         shifts = posteriors.shifts(context, {each: final.array(each) for each in suspects})
         rivals = sorted(suspects, key=lambda each: -float(f"{abs(shifts[each]):.6g}"))[:MOST_RIVALS]
-        relatives = {each: network.descendants(network.ancestors([each])) for each in rivals}
-        priors, holds = engine.beliefs({}, rivals), posteriors.value(context) <= 0.5
+        holds = posteriors.value(context) <= 0.5
         start = min(posteriors.value(context), 1 - posteriors.value(context))
+        said = {each: self._likelihoods(each, names) for each in rivals}
         for name in names:
             moved = {}
-            if linked := [each for each in rivals if name in relatives[each]]:
-                alone = engine.beliefs({name: posteriors.findings[name]}, linked)
-                for each in linked:
-                    says = ratio(alone.array(each), priors.array(each))
-                    weights = posteriors.belief(each, context) * says
+            for each in rivals:
+                if name in said[each]:
+                    weights = posteriors.belief(each, context) * said[each][name]
                     moved[each] = weights / (weights.sum() or 1)
             own = posteriors.shifts(context, moved)
             if start and (best := max(own, key=lambda each: abs(shifts[each]), default=None)):
@@ -227,3 +228,18 @@ class _Sorter:
                 yield name, round(pull if holds else -pull, 9), {best: 1.0} if pull else {}
             else:
                 yield name, 0.0, {}
+
+    def _likelihoods(self, rival: str, names: Sequence[str]) -> dict[str, Floats]:
+        """What each related finding says of a rival's states by itself, up to a factor."""
+        network, engine, findings = self.network, self.posteriors.engine, self.posteriors.findings
+        related = network.descendants(network.ancestors([rival])).intersection(names)
+        prior = engine.beliefs({}, [rival]).array(rival)
+        said = {name: np.zeros(len(prior)) for name in related if network.sizes[name]}
+        # A query for each state serves all the findings but readings.
+        for at in np.flatnonzero(prior).tolist():
+            given = engine.beliefs({rival: in_state(network.variables[rival], at)}, said)
+            for name, line in said.items():
+                line[at] = given.array(name) @ findings[name].weights
+        for name in related.difference(said):
+            said[name] = ratio(engine.beliefs({name: findings[name]}, [rival]).array(rival), prior)
+        return said

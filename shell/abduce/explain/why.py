@@ -140,10 +140,12 @@ def why(
     against: bool = False,
     full: bool = False,
     leading: bool = False,
+    turns: bool = True,
 ) -> Explanation:
     """How the findings led from a variable's prior to its posterior.
 
-    If it is the `leading` fault, the findings that it leaves unexplained are named too.
+    If it is the `leading` fault, the findings that it leaves unexplained are named too. Without
+    `turns`, what could change the answer is not sought.
     """
     network = engine.network
     try:
@@ -170,7 +172,7 @@ def why(
         everything = posteriors.everything
         if math.isnan(posteriors.value(everything)):
             raise AbduceError("no-targets", "the findings rule out both, so neither leads")
-        could_change = turn(posteriors, findings)
+        could_change = turn(posteriors, findings) if turns else None
         left = unexplained(posteriors, findings) if leading else ()
     except TooLarge as error:
         with suppress(TooLarge):

@@ -153,6 +153,9 @@ class Variable:
         """The positions of the states that are no faults."""
         return [at for at, state in enumerate(self.states) if state not in self.faults]
 
+    def __hash__(self) -> int:
+        return hash(self.name)
+
     @property
     def is_yes_no(self) -> bool:
         return yes_and_no(self.states) is not None
