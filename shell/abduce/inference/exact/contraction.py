@@ -269,10 +269,17 @@ class Contraction(Leaves):
 
     def _compile_forward(self) -> list[list[Call]]:
         values, program, first = self._values, [], len(self.plan.leaves)
+        pool, borrowed = _Pool(self.arithmetic.dtype), set()
         for node, (step, layout) in enumerate(
             zip(self.plan.steps, self._layouts, strict=True), first
         ):
-            values.append(np.empty(entries := self._entries[node], self.arithmetic.dtype))
+            entries = self._entries[node]
+            # Each run brings new cases, so only a reverse sweep would need these values again.
+            if CASE in step.scope and not self.places:
+                values.append(pool.take(entries))
+                borrowed.add(node)
+            else:
+                values.append(np.empty(entries, self.arithmetic.dtype))
             left = _view(values[step.left], layout.left)
             right = _view(values[step.right], layout.right)
             self._operands.append((left, right))
@@ -282,6 +289,8 @@ class Contraction(Leaves):
             if raw is not values[node]:
                 calls.append(self._copy(raw, made, values[node], needed))
             program.append(calls)
+            for operand in borrowed.intersection(step[:2]):
+                pool.give(values[operand])
         return program
 
     @cached_property
@@ -343,7 +352,7 @@ def _view(flat: Array, matrices: Matrices) -> Array:
 
 
 class _Pool:
-    """Lends out arrays while a program is compiled, so that short-lived gradients share memory."""
+    """Lends out arrays while a program is compiled, so that short-lived values share memory."""
 
     def __init__(self, dtype: type) -> None:
         self._dtype = dtype
