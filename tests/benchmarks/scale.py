@@ -92,7 +92,7 @@ def three_layers():
     effects = [name for name in network.variables if name[0] == "F"]
     states = np.array([cases[name].codes[0] for name in effects])
     order = np.random.default_rng(0).permutation(len(effects))
-    for present in 5, 10, 15:
+    for present in 5, 10, 15, 20:
         chosen = [*order[states[order] > 0][:present], *order[states[order] == 0][:30]]
         case = abduce.Consultation(network)
         case.observe({effects[at]: synthetic.LEVELS[states[at]] for at in chosen})

@@ -118,7 +118,7 @@ class Gaps:
     def _positions(self) -> Floats:
         """For each case."""
         listed = self._listed(lambda i: np.where(self._codes[i] < 0, float(self._sizes[i]), 1))
-        return np.zeros(self._count) + listed
+        return np.full(self._count, listed, float)
 
     def _listed(self, states: Callable[[int], Any]) -> Any:
         """The positions in all the lists, if each index takes so many states."""
