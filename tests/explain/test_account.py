@@ -163,7 +163,7 @@ def test_the_rival_is_a_fault_and_not_the_variable_in_between():
             GRASS,
             "S",
             "G N=no",
-            "R = yes, another cause of G = yes, looks less likely",
+            "N = no counts against another cause (R = yes), leaving",
         ),
         (GRASS, "S", "G R", "R = yes explains away G"),
         (GRASS, "S", "G R=no", "R = no rules out another cause of G"),
@@ -201,7 +201,7 @@ def test_lesser_findings_that_add_up_name_a_rival_and_only_its_own_sign():
     result = short(network, "X", findings)
     assert [step.rival for step in result.account] == [None, "Y3"]
     assert [each.name for each in result.account[1].cause.clues] == ["E3"]
-    said = "causes of C = yes, such as Y3 = yes, look less likely, given E3 = no and 7 more"
+    said = "E3 = no and 7 more findings count against other causes (such as Y3 = yes)"
     assert said in prose(result)
 
 

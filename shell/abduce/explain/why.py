@@ -34,7 +34,7 @@ Named = str | tuple[str, ...] | None
 
 _OPEN_ROOTS, _MOST_ROOTS = 8, 300
 """More than an account has rows for; and as many as can be weighed in a few seconds."""
-_NOTHING_WRONG = {"no", "none", "absent", "false", "normal", "ok"}
+NOTHING_WRONG = {"no", "none", "absent", "false", "normal", "ok"}
 
 
 @dataclass(frozen=True)
@@ -271,7 +271,7 @@ def _hypothesis(engine: ExactEngine, findings: Findings, name: str, state: Named
     posterior, prior = (engine.beliefs(each, [name]).array(name) for each in (findings, {}))
     if variable.is_real:
         return Hypothesis(variable, 0, float(posterior[1] or prior[1] or 1))
-    is_abnormal = np.array([each.casefold() not in _NOTHING_WRONG for each in variable.states])
+    is_abnormal = np.array([each.casefold() not in NOTHING_WRONG for each in variable.states])
     gain = np.where(is_abnormal, ratio(posterior, prior), -1)
     if gain.max() < 1:
         gain = np.where(is_abnormal, prior - posterior, -1)

@@ -10,7 +10,7 @@ from typing import NamedTuple
 from abduce.explain.account import LEAST_STEP, MINOR_POINTS, MINOR_STEP, NEARLY_SURE, Cause, Step
 from abduce.explain.doubts import Turn
 from abduce.explain.hypothesis import divided, side, weight
-from abduce.explain.why import Explanation
+from abduce.explain.why import NOTHING_WRONG, Explanation
 from abduce.model.findings import Finding
 from abduce.model.stages import Copy
 from abduce.model.variable import Variable
@@ -106,6 +106,11 @@ def _mention(finding: Finding) -> str:
     if finding.reading is not None:
         return f"{variable.shown} = {variable.measure(finding.reading)}"
     return variable.shown + str(finding).removeprefix(variable.name)
+
+
+def _sounds_fine(finding: Finding) -> bool:
+    """Given as a sign of a fault, such a finding looks like a slip."""
+    return not finding.variable.phrases and (finding.state or "").casefold() in NOTHING_WRONG
 
 
 def rounded(probability: float) -> str:
@@ -338,12 +343,14 @@ class Teller:
             return self.lesser(step, f"together {verb}", f"it{self.led_by(step)}")
         note = ""
         if cause and cause.signs:
-            count = f"{self._signs(step, cause)} {agreeing('count', cause.signs)}"
-            note = f"{'these change' if step.reasons[1:] else 'this changes'} how much {count}"
+            fits = f"{agreeing('fit', cause.signs)} it {'better' if step.way > 0 else 'less well'}"
+            note = f"in that light, {self._signs(step, cause)} {fits}"
         elif step.contrary == len(step.findings):
             note = "taken together" * (step.contrary > 1)
         elif step.kind == "intercausal":
             note = "indirect evidence, about other possible causes"
+        elif step.kind == "diagnostic" and step.way > 0 and all(map(_sounds_fine, step.reasons)):
+            note = "seen more often with it than without"
         elif step.via and step.kind == "common cause":
             note = f"through {self.result.variables[step.via].shown}, which affects both"
         elif step.via and self.most > 1 and not step.findings[0].variable.phrases:
@@ -399,11 +406,14 @@ class Teller:
         elif cause.is_rival and is_seen:
             return f"{subject} rules out another cause of {signs}"
         elif cause.is_rival:
-            rival = f"{name}, another cause of {signs}, looks"
-            if cause.is_one_of_many:
-                rival = f"other causes of {signs}, such as {name}, look"
+            rival = (
+                f"other causes (such as {name})"
+                if cause.is_one_of_many
+                else f"another cause ({name})"
+            )
             given = self.listed(list(dict.fromkeys([*clues, *step.findings])), 2)
-            return f"{rival} less likely, given {given}"
+            counts = agreeing("count", step.findings)
+            return f"{given} {counts} against {rival}, leaving this one more likely"
         else:
             role = f"which makes {self.subject}" if rose or is_seen else f"so {self.subject} is"
             role += f" {'more' if step.way > 0 else 'less'} likely"
@@ -437,7 +447,7 @@ class Teller:
                 gap = f", which {self.subject} does not" * (not at)
                 yield f"Probably also {fault}: that would explain {signs}{gap}."
             else:
-                yield f"Left unexplained: {signs}, which may be due to {fault}."
+                yield f"Not explained by {self.subject}: {signs}, which may be due to {fault}."
         if more := sum(len(each.findings) for each in left[len(shown) :]):
             yield f"That leaves {words.count(more, 'more abnormal finding')}."
 

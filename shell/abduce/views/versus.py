@@ -53,6 +53,9 @@ class Comparison(Teller):
         if helping and (not is_ahead or weight(divided(end, start)) >= MINOR_STEP):
             also = f" {self.sides[winner]} is also more common to begin with."
             return f"{verdict}: {helping}.{also * is_ahead}"
+        if is_ahead and (way := self._net(0)) and way == self._net(1):
+            both = f"the findings speak {_STANCES[way]} both"
+            return f"{verdict}: {both}, and {self.sides[winner]} is more common to begin with."
         if is_ahead:
             also = f" Besides, {helping}." * bool(helping and gain > 0)
             return f"{verdict}, mainly because it is {more} common to begin with.{also}"
@@ -84,9 +87,11 @@ class Comparison(Teller):
             rival = event(step.cause.variable, step.cause.states)
             return f"a third cause, {rival}, {self.explains(step)} the signs of {self.sides[at]}"
         stance = self._stance(step)
+        if stance.endswith("both") or not step.way:
+            return ""
         stance = stance if "both" in stance else f"{_STANCES[way]} {self.sides[at]}"
-        if step.is_rest and len(step.findings) > 2:
-            return f"many lesser findings speak {stance}"
+        if step.is_rest:
+            return f"the lesser findings speak {stance}"
         return f"{self.listed(step.reasons, 2)} {agreeing('speak', step.reasons)} {stance}"
 
     def rows(self) -> Iterator[Entry]:
@@ -105,11 +110,11 @@ class Comparison(Teller):
         note = ", by way of other causes" * (step.kind == "intercausal")
         if (cause := step.cause) and cause.is_rival:
             rival, signs = event(cause.variable, cause.states), self.listed(cause.signs, 2)
-            note = f", by making another cause, {rival}, less likely"
+            note = f", by counting against another cause ({rival})"
             if cause.after > cause.before:
                 role = self.explains(step) if step.explains_away else "could also have caused"
                 note = f", by pointing to {rival}, which {role} {signs}"
-        if others := len(step.findings) - len(step.reasons):
+        elif others := len(step.findings) - len(step.reasons):
             note += f", despite {self.listed(step.findings[-others:], 1)}"
         subject = self.listed(step.reasons, 2 if note else 3)
         return f"{subject} {agreeing('speak', step.reasons)} {stance}{note}"
@@ -123,7 +128,7 @@ class Comparison(Teller):
             gaps = [abs(new - old) for old, new in zip(before, step.chances, strict=True)]
             at = gaps[1] > gaps[0]
             more = f", but more {_STANCES[first]} {self.sides[at]}"
-            return f"{_STANCES[first]} both" + more * (step.way * first == (-1) ** at)
+            return f"{_STANCES[first]} both" + more * (step.way * first == (-1 if at else 1))
         if step.way and not first and not second:
             return f"for {self.sides[step.way < 0]}"
         ways = sorted(zip((first, second), self.sides, strict=True), reverse=True)
