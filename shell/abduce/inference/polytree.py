@@ -36,7 +36,8 @@ from abduce.model.arrays import Floats, sum_product
 from abduce.model.distributions import check_table_size
 from abduce.model.findings import Findings
 from abduce.model.network import Network
-from abduce.support.errors import AbduceError
+from abduce.support import limits
+from abduce.support.errors import AbduceError, TooLarge
 from abduce.support.result import Result
 
 log_sum = np.logaddexp.reduce
@@ -84,7 +85,9 @@ class ChainFamily:
         width = max(max(step.shape[1:]) for step in steps)
         self.size, self.sizes = network.sizes[name], [len(step) for step in steps]
         self.start = np.pad(start.ravel(), (0, width - start.size))
-        check_table_size(name, shape := [len(steps), max(self.sizes), width, width])
+        if prod(shape := [len(steps), max(self.sizes), width, width]) > limits.TABLE_ENTRIES:
+            message = f"the messages through {name} and its {len(steps)} parents are too large"
+            raise TooLarge(message, "`engine auto` needs no messages")
         self.steps = np.zeros(shape)
         """By step, the parent's state, what comes in and what goes on; padded with zeros."""
         for padded, step in zip(self.steps, steps, strict=True):

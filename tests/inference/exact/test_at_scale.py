@@ -136,3 +136,25 @@ def test_a_gate_among_the_targets_does_not_hide_the_cost_of_the_others():
     grid = synthetic.grid(30)
     network = grid.replacing([synthetic.noisy_or("G", {"X0_0": 0.5}, 0.1)], [Variable("G")])
     assert not Budget().allows(ExactEngine(network).cost({}, ["G", "X29_29"]))
+
+
+def many_risks(count, folder):
+    lines = [f"variable C{at}\nprior C{at}: 0.3" for at in range(count)]
+    odds = "; ".join(f"C{at}: odds * {1 + (at + 1) / 20:.2f}" for at in range(count))
+    lines += ["variable E", f"logistic E {{ base: 2%; {odds} }}"]
+    (path := folder / "risks.kb").write_text("\n".join(lines))
+    return abduce.load(path)
+
+
+def test_risk_factors_too_many_for_one_plan_are_scored_case_by_case(tmp_path):
+    columns = {f"C{at}": ["no", "yes" if at == 9 else "no"] for at in range(1, 40)}
+    odds = np.outer([1, 1.5], [1.05, 1]) * 2 / 98
+    scores = abduce.score(many_risks(40, tmp_path), columns, "E")
+    assert scores["E"][:, 0] == pytest.approx(odds / (1 + odds) @ [0.3, 0.7])
+
+
+def test_messages_too_large_to_hold_are_refused(tmp_path):
+    case = abduce.Consultation(many_risks(13, tmp_path))
+    case.use_engine("polytree")
+    with pytest.raises(abduce.TooLarge, match="E and its 13 parents"):
+        case.beliefs()

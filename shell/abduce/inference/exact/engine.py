@@ -20,8 +20,8 @@ from abduce.model.arrays import Floats, Ints
 from abduce.model.cases import Columns
 from abduce.model.findings import Finding, Findings
 from abduce.model.network import Network
-from abduce.support.budget import DEFAULT, Budget, Cost, Unaffordable
-from abduce.support.errors import ImpossibleEvidence
+from abduce.support.budget import DEFAULT, Budget, Cost
+from abduce.support.errors import ImpossibleEvidence, TooLarge
 
 
 class ExactEngine:
@@ -153,7 +153,7 @@ class ExactEngine:
             return self._in_parts(arrays, findings, targets, parts)
         if self.logic.offer(findings, targets, self._planned_cost, arrays, count):
             return self._one_by_one(arrays, findings, targets)
-        with suppress(Unaffordable):
+        with suppress(TooLarge):
             if not findings and (batch := by_gaps(self.network, arrays, targets, self.budget)):
                 return batch
             cases = ManyCases(self._compiler, arrays, findings, targets)
