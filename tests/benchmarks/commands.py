@@ -56,7 +56,7 @@ LINES = {
         "mpe 3": "mpe(3)",
         "map {F}, {G}": "map(F, G)",
         "conflict": "conflict()",
-        "coverage {F}, {G} samples 20": "coverage(F, G, samples=20)",
+        "coverage {F} samples 10": "coverage(F, samples=10)",
         "show": "show()",
         "graph": "graph()",
         "graph g.svg replace": "graph('g.svg', replace=True)",

@@ -185,15 +185,17 @@ def _rounds(network: Network, part: set[str], left: set[str]) -> Iterator[list[s
 
     Once all states are drawn, what is left of each real variable is one Gaussian.
     """
-
-    def urgency(name: str) -> tuple[bool, int, int]:
-        links = len(network.parents[name]) + len(part.intersection(network.children[name]))
-        return not network.sizes[name], -links, network.position[name]
-
     while left:
         links = {name: [*left.intersection(network.parents[name])] for name in part}
+        # The most tangled goes first, as that parts the others soonest.
+        ties = Counter({name: len(links[name]) for name in left})
+        for parents in links.values():
+            ties.update(dict.fromkeys(parents, len(parents)))
+        rank = {n: (not network.sizes[n], -ties[n], network.position[n]) for n in left}
         groups = filter(None, map(left.intersection, graph.components(links)))
-        yield (names := network.in_declared_order(min(each, key=urgency) for each in groups))
+        yield (
+            names := network.in_declared_order(min(each, key=rank.__getitem__) for each in groups)
+        )
         left = left.difference(names)
 
 

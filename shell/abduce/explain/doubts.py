@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from itertools import compress
-from math import inf, log
+from math import exp, inf, log
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -229,6 +229,11 @@ def unexplained(posteriors: Posteriors, findings: Findings) -> tuple[Unexplained
         # A weak link to the leader will do, unless another of its causes is probably there.
         least = {leader: POINTS_TO if chances[causes[0]] >= 0.5 else NOTABLE}
         causes = [leader] * (leader in above) + causes
+        if finding.weights:  # What was to be expected anyway cannot point far, and needs no sweep.
+            usual = exp(engine.log_evidence({name: finding})) / max(finding.weights)
+            before = {each: chance(priors.array(each), states[each]) for each in causes}
+            if all(1 - p < least.get(each, POINTS_TO) * (usual - p) for each, p in before.items()):
+                continue
         alone = engine.beliefs({name: finding}, causes)
         for each in causes:
             factor = divided(*(odds(one.array(each), states[each]) for one in (alone, priors)))
