@@ -70,6 +70,8 @@ def format_of(path: StrPath) -> str:
 
 def format_read(path: StrPath) -> str:
     """The format in which the file is read. Without an ending, it is a .kb file."""
+    if known := network_format(path):
+        return known
     if files.ending(path) == ".txt":
         # Notepad and browsers add that to the name that was meant.
         return network_format(Path(path).stem) or "kb"

@@ -160,8 +160,9 @@ def _family(reader: Reader, header: str, line: int) -> Family:
     # pgmpy writes names with blanks in them bare, and JavaBayes separates names by blanks alone.
     names = [name.strip() for name in inside.replace("|", ",").split(",")]
     for split in (_between_commas, _names):
-        if not all(map(reader.variables.__contains__, names)):
-            names = split(inside)
+        if all(map(reader.variables.__contains__, names)):
+            break
+        names = split(inside)
     if not names or not bracket or after.strip():
         reader.fail("syntax", "expected `probability ( variable | parents ) {`", line)
     return reader.family(names[0], names[1:], line)
@@ -199,9 +200,12 @@ def _read_regular(
 
 def _row_of(labels: tuple[str, ...], *states: tuple[str, ...]) -> Ints | None:
     """None unless the labels name each combination of these states."""
-    row = {tuple(label.replace(",", " ").split()): at for at, label in enumerate(labels)}
-    found = list(map(row.get, product(*states)))
-    return None if None in found else np.array(found).reshape([*map(len, states)])
+    wanted = list(map(", ".join, product(*states)))
+    row = dict(zip(labels, range(len(labels)), strict=True))
+    if wanted[-1] not in row:
+        row = {", ".join(label.replace(",", " ").split()): at for label, at in row.items()}
+    found = [row.pop(label, None) for label in wanted]
+    return None if row or None in found else np.array(found).reshape([*map(len, states)])
 
 
 def _read_entries(reader: Reader, family: Family, body: str, first_line: int) -> None:

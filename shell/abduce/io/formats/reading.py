@@ -196,7 +196,7 @@ class Reader:
     ) -> None:
         """Adds a row for each combination: the last parent fastest, or in aGrUM's way the first."""
         row_of = np.arange(prod(family.shape)).reshape(family.shape, order="F" if by_agrum else "C")
-        fields["row_of"] = np.asarray(row_of, order="C")
+        fields["row_of"] = row_of.copy() if by_agrum else row_of
         self._tables.append(_Unchecked(Table, family, numbers, fields))
         if by_agrum and len(family.parents) > 1:
             self._by_agrum.append(family.line)

@@ -54,18 +54,18 @@ def _read_table(reader: Reader, element: Element, lines: Places) -> None:
     if len(element.findall("for")) != 1 or len(wholes) > 1:
         reader.fail("syntax", "a definition needs one <FOR>, and at most one <TABLE>", line)
     entries = [each for each in element if each.tag in ("entry", "default") and not wholes]
-    for each in element:
-        if (each.tag not in ("for", "given", "table", "property") or len(each)) and not entries:
+    for each in () if entries else element:
+        if each.tag not in ("for", "given", "table", "property") or len(each):
             remedy = "give the parents in <GIVEN> and all the numbers in one <TABLE>"
             message = f"this <{brief(each.tag).upper()}> cannot be read"
             reader.fail("unsupported", message, lines[each], remedy)
     parents = [text_of(each) for each in element.findall("given")]
     family = reader.family(text_of(element, "for"), parents, line)
-    if reader.add_role(family, _numbers(element)):
+    if reader.add_role(family, written := _numbers(element)):
         return
     if entries:
         add_labelled_rows(reader, family, [_row(each, lines[each]) for each in entries])
-    elif written := _numbers(element):
+    elif written:
         numbers = reader.table_numbers(family, written, lines[wholes[0]])
         if element.tag == "probability":
             numbers = from_child_slowest(family, numbers)
