@@ -308,6 +308,7 @@ class _Column:
             return
         pulls = whole[last].pulls
         least = max(map(abs, pulls.values())) * LEAST_PULL
+        half = abs(self._strength(last)) / 2
         direct = {name for name in pulls if kinds[name] != "intercausal"}
         for parts in (
             [(way, direct), (way, pulls.keys() - direct)],
@@ -324,7 +325,8 @@ class _Column:
                 continue
             left = {n: by for n, by in pulls.items() if all(n not in each.pulls for each in rows)}
             self._arrange([*whole[:last], *rows, *[Group(REST, 0, left)] * bool(left)])
-            if all(
+            is_most = not left or abs(self._strength(len(self.groups) - 1)) < half
+            if is_most and all(
                 self._way(at) == group.way and side(self._last(at)) * group.way >= 0
                 for at, group in enumerate(self.groups[last:], last)
             ):

@@ -130,7 +130,7 @@ class _Sorter:
                 about = self._about(name, shares, section)
                 is_shared = about in self.upstream or (name in shared and not signs)
                 place = SHARED_CAUSES if is_shared else section
-                if side(pull) or (about and section == RIVALS):
+                if side(pull):
                     yield name, Group(place, 1 if pull > 0 else -1, {name: pull}, about, sides)
                 else:
                     yield name, Group(REST, 0, {name: pull})

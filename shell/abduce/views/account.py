@@ -90,9 +90,7 @@ def event(variable: Variable, states: Sequence[str]) -> str:
 
 
 def named(variable: Variable, states: Sequence[str]) -> str:
-    is_plain = not states or (
-        tuple(states) == (variable.yes,) == variable.faults and not variable.shown.islower()
-    )
+    is_plain = not states or (tuple(states) == variable.faults and not variable.shown.islower())
     return variable.shown if is_plain else f"{variable.shown} = {' or '.join(states)}"
 
 
@@ -178,7 +176,9 @@ class Teller:
             elif result.strength < 0:
                 subject = f"The findings point to no cause. They mainly speak against {subject}: it"
             else:
-                subject = f"What the findings change most: {subject}"
+                return (
+                    f"{subject} {stands}{self._reason()}. The findings change nothing else as much."
+                )
         return f"{subject} {stands}{self._reason()}."
 
     def strongest(self, way: int) -> Step | None:
@@ -243,8 +243,9 @@ class Teller:
         is_lost = way <= 0 or result.posterior < (result.prior + max(self.levels)) / 2
         if con and con.explains_away and result.posterior < 0.5 and is_lost:
             if pro and result.posterior >= MINOR_POINTS and result.strength >= MINOR_STEP:
-                rise = f"up from {self.start} {self._because(pro)}"
-                return f", {rise}, but {self._dismissal(is_introduced=True)}"
+                top = self.amount(max(self.levels))
+                rise = f"It went from {self.start} to {top} {self._because(pro)}"
+                return f". {rise}, but {self._dismissal(is_introduced=True)}"
             return f": {self._dismissal()}"
         if main := pro if way > 0 else con if way < 0 else None:
             moved = f"{'up' if way > 0 else 'down'} from {self.start}"
@@ -300,7 +301,10 @@ class Teller:
         rivals = words.listing(event(each.variable, each.states) for each in causes)
         if not rivals.startswith("“"):
             rivals = f"{'other causes' if causes[1:] else 'another cause'}, {rivals},"
-        explains = f"{rivals} {'partly ' * (not is_whole)}{agreeing('explain', causes)}"
+        verb = agreeing("explain", causes)
+        if is_introduced and not signs <= {*taken}:
+            return f"{rivals} {verb} some of that away"
+        explains = f"{rivals} {'partly ' * (not is_whole)}{verb}"
         if is_introduced:
             return f"{explains} that away"
         if len(signs.union(taken)) == 1:

@@ -107,17 +107,28 @@ class Comparison(Teller):
         if step.is_rest:
             is_one_sided = "both" not in stance and len(step.findings) > 1
             return self.lesser(step, "speak", stance + self.led_by(step) * is_one_sided)
-        note = ", by way of other causes" * (step.kind == "intercausal")
+        subject = self.listed(step.reasons, 2 if step.cause else 3)
         if (cause := step.cause) and cause.is_rival:
             rival, signs = event(cause.variable, cause.states), self.listed(cause.signs, 2)
-            note = f", by counting against another cause ({rival})"
-            if cause.after > cause.before:
-                role = self.explains(step) if step.explains_away else "could also have caused"
-                note = f", by pointing to {rival}, which {role} {signs}"
-        elif others := len(step.findings) - len(step.reasons):
-            note += f", despite {self.listed(step.findings[-others:], 1)}"
-        subject = self.listed(step.reasons, 2 if note else 3)
+            rose = cause.after > cause.before
+            own = self.sides[self._most_moved(step)]
+            if not rose:
+                counts = agreeing("count", step.reasons)
+                return (
+                    f"{subject} {counts} against a third cause ({rival}), leaving {own} more likely"
+                )
+            role = self.explains(step) if step.explains_away else "could also have caused"
+            points = agreeing("point", step.reasons)
+            return f"{subject} {points} to {rival}, which {role} {signs}, so {own} falls"
+        note = ", by way of other causes" * (step.kind == "intercausal")
+        if contrary := step.findings[len(step.reasons) :]:
+            note += f", despite {self.listed(contrary, 1)}"
         return f"{subject} {agreeing('speak', step.reasons)} {stance}{note}"
+
+    def _most_moved(self, step: Step) -> bool:
+        before = self.pairs[self.steps.index(step)]
+        first, second = (abs(weight(each)) for each in map(divided, step.chances, before))
+        return second > first
 
     def _stance(self, step: Step) -> str:
         """As the two columns show it."""
