@@ -51,7 +51,8 @@ class Search:
         self.reaches = np.eye(size, dtype=bool)
         self._has_detour = np.zeros((size, size), bool)
         """Whether one variable reaches another by way of a third."""
-        self._gains = np.empty((size, size))
+        self._gains = np.empty((size, size), order="F")
+        """By columns, as it is written, and as `reaches.T` masks it."""
         self._scores = [0.0] * size
         for parent, child in zip(*rules.required.nonzero(), strict=True):
             self._toggle(int(parent), int(child))
@@ -75,7 +76,7 @@ class Search:
     def best_move(self, barred: Collection[Move] = (), unless_over: float = np.inf) -> Move | None:
         """The best move that leaves the `barred` pairs alone, or that gains `unless_over`."""
         toggles, links = np.where(self.reaches.T, -np.inf, self._gains), self.links
-        may_turn = links > self._has_detour
+        may_turn = divmod((links > self._has_detour).ravel().nonzero()[0], len(links))
         reversals = self._gains[may_turn] + self._gains.T[may_turn]
         if barred:
             # The cheapest way down is always some useless new link, which leads nowhere.
@@ -85,12 +86,12 @@ class Search:
             pairs[ends] = pairs[ends[::-1]] = True
             toggles[pairs & (toggles <= unless_over)] = -np.inf
             reversals[pairs[may_turn] & (reversals <= unless_over)] = -np.inf
-        best = toggles.item(toggles.argmax())
+        best = (by_parent := toggles.max(axis=1)).item(by_parent.argmax())
         if len(reversals) and (most := reversals.item(reversals.argmax())) > best + TIE:
             at = (reversals >= most - TIE).argmax()
-            parent, child = np.argwhere(may_turn)[at].tolist()
-            return Move(reversals[at], parent, child, True)
-        parent, child = divmod(int((toggles >= best - TIE).argmax()), len(toggles))
+            return Move(reversals[at], may_turn[0].item(at), may_turn[1].item(at), True)
+        parent = int((by_parent >= best - TIE).argmax())
+        child = int((toggles[parent] >= best - TIE).argmax())
         return Move(toggles.item(parent, child), parent, child) if best > -np.inf else None
 
     def additions(self, child: int | slice = slice(None)) -> Floats:
