@@ -154,9 +154,8 @@ def shortcuts(folder):
     heading(title, "Path", "File", "With", "Without")
     votes, breast, mushrooms, _ = FILES
     for path, name, constant, off in (
-        ("Tables as one vector", breast, "learning.tables._MOST_CODES", 0),
-        ("Tables as one vector", mushrooms, "learning.tables._MOST_CODES", 0),
-        ("No EM for a few gaps", breast, "learning.tables._MOST_SKIPPED", 0),
+        ("Tables as one vector", breast, "learning.tables._MOST_CODES", 1),
+        ("Tables as one vector", mushrooms, "learning.tables._MOST_CODES", 1),
         ("Few words all at once", votes, "learning.scores._FEW_WORDS", 0),
         ("Counting by bits", mushrooms, "learning.scores._MOST_CELLS", 0),
         ("A few cells spelt as states", votes, "io.cases.coding._FEW_CELLS", 0),

@@ -33,7 +33,7 @@ from abduce.learning.structure import (
     to_search,
 )
 from abduce.learning.tables import Fitted, Tables
-from abduce.model.arrays import Floats, Ints
+from abduce.model.arrays import Floats
 from abduce.model.cases import MISSING, Column, code_type
 from abduce.model.network import Network
 from abduce.model.variable import is_missing
@@ -63,7 +63,7 @@ class _Model:
         linked = self.found.linked()
         return linked.replacing(self.tables.named(self.fitted, [*linked.distributions.values()]))
 
-    def posteriors(self, cases: coding.Encoded, target: str) -> tuple[Ints, Floats]:
+    def posteriors(self, cases: coding.Encoded, target: str) -> Floats | None:
         names, sizes = self.found.names, self.found.unlinked.sizes
         absent = np.full(cases.size, MISSING, code_type(max(sizes.values())))
         codes = np.array([cases.columns.get(name, absent) for name in names])
@@ -154,17 +154,12 @@ class Classifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         """A row for each case, and a column for each of `classes_`."""
         cases, target = self._encoded(self._columns(X)), self.target_
         states = self._variables.variables[target].states
-        beliefs, left = np.empty((cases.size, len(states))), np.ones(cases.size, bool)
-        if isinstance(self._model, _Model):
-            rows, found = self._model.posteriors(cases, target)
-            beliefs[rows], left[rows] = found, False
-        if len(rows := left.nonzero()[0]):
-            columns = {name: column[rows] for name, column in cases.columns.items()}
-            some = cases._replace(columns=columns, size=len(rows))
-            scores = score_encoded(ExactEngine(self.network_), some, {target: states})
+        beliefs = self._model.posteriors(cases, target) if isinstance(self._model, _Model) else None
+        if beliefs is None:
+            scores = score_encoded(ExactEngine(self.network_), cases, {target: states})
             for row, why in scores.errors.items():
-                raise AbduceError("bad-cases", f"{coding.place_of(X, int(rows[row]))}: {why}")
-            beliefs[rows] = scores[target]
+                raise AbduceError("bad-cases", f"{coding.place_of(X, row)}: {why}")
+            beliefs = scores[target]
         return beliefs.take(list(map(states.index, self._states)), axis=1)
 
     def predict(self, X: Any) -> Any:
@@ -217,7 +212,7 @@ class Classifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         else:
             if hasattr(type(X), "columns"):
                 self._check_names(X, reset)
-                values = [column for _, column in named_columns(X)]
+                values = _arrays_in(X)
             else:
                 # Left to itself, NumPy would make text of the numbers in a list that has both.
                 X = np.array(X, object) if isinstance(X, list) else X
@@ -279,7 +274,7 @@ class Classifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             return discover(unlinked, sample, settings, False).announced()
         found, problem, _ = find_links(unlinked, sample, settings)
         tables = Tables([(*own, at) for at, own in enumerate(found.parents)], problem.sizes)
-        if fitted := tables.fit(problem.codes, sample.weights, settings):
+        if fitted := tables.fit(problem.codes, sample.weights, found.reaches, settings):
             announce(sample.notes)
             return _Model(found, tables, fitted)
         return fit(found.linked(), sample, settings, False).announced()
@@ -298,6 +293,16 @@ class Classifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
                 warnings.warn(message, LearningWarning, stacklevel=3)
                 break
         return coding.Encoded(coded, count_of(coded or columns), {}, [])
+
+
+def _arrays_in(frame: Any) -> list[Any]:
+    """pandas' public way makes a series of each column, which is a third of a small prediction."""
+    if not hasattr(type(frame), "_iter_column_arrays"):
+        return [column for _, column in named_columns(frame)]
+    return [
+        frame.iloc[:, at] if hasattr(each, "categories") else np.asarray(each)
+        for at, each in enumerate(frame._iter_column_arrays())
+    ]
 
 
 def _classes_in(y: Any, size: int) -> tuple[Any, Any]:

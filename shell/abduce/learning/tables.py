@@ -26,25 +26,24 @@ _EVEN = 2.0
 """Cases spread evenly besides. Without them, small samples give overconfident tables."""
 _MOST_CODES = 2**20
 """In all the completions together. With more, the engine's plan pays for itself."""
-_SPARE_COMPLETIONS = 50_000
-"""No case has more than its share of these, or else 32."""
-_MOST_SKIPPED = 0.05
-"""The gaps in this share of the cases need not be filled. They add the families that are whole."""
 
 
 class Completions(NamedTuple):
     """Every way to fill the gaps of some cases. Those of a case are together."""
 
-    cases: Ints
     firsts: Ints
     """Where each case's begin."""
     owners: Ints
-    """For each, a position in `cases`."""
+    """The case of each."""
     codes: Ints
+    cells: Ints
+    """The probabilities that tell the completions of a case apart."""
+    users: Ints
+    """The completion that each of those is a factor of."""
 
     def shares(self, logs: Floats) -> Floats:
-        """Each one's probability given its case, from the logarithms [table, completion]."""
-        joint = np.add.reduce(logs)
+        """Each one's probability given its case, from the logarithms of the tables."""
+        joint = np.bincount(self.users, logs.take(self.cells), len(self.owners))
         weights = np.exp(joint - np.maximum.reduceat(joint, self.firsts).take(self.owners))
         return np.asarray(weights / np.add.reduceat(weights, self.firsts).take(self.owners))
 
@@ -118,56 +117,47 @@ class Tables:
         total = self._totals(whole)
         return whole / total, without / (total - whole + without)
 
-    def fit(self, codes: Ints, weights: Floats | None, settings: Settings) -> Fitted | None:
-        """By EM, if the gaps are few enough to try every way of filling them."""
+    def fit(
+        self, codes: Ints, weights: Floats | None, reaches: Bools, settings: Settings
+    ) -> Fitted | None:
+        """By EM, if the gaps are few enough to try every way of filling them.
+
+        There must be a table for each variable. `reaches` is [ancestor, descendant], or itself.
+        """
         if codes.size > _MOST_CODES or settings.prior_cases == 0:
             return None
         weights = np.ones(codes.shape[1]) if weights is None else weights
         is_whole = np.bitwise_or.reduce(codes.take(self._members, 0)) >= 0
         cells = self._cells(codes) * is_whole
-        seen = self._counts(cells, weights * is_whole)
-        prior = self.prior(seen, settings.shrink, settings.prior_cases)
-        numbers, worths = self.normalised(prior + seen)
-        gappy, total = (~np.logical_and.reduce(is_whole)).nonzero()[0], np.add.reduce(weights)
-        if (excess := np.add.reduce(weights.take(gappy)) - _MOST_SKIPPED * total) <= 0:
+        seen = np.bincount(cells.ravel(), (weights * is_whole).ravel(), len(self._row_of))
+        seen = seen + self.prior(seen, settings.shrink, settings.prior_cases)
+        numbers, worths = self.normalised(seen)
+        acts = _matters(reaches, codes >= 0) > is_whole
+        if not len(gappy := np.logical_or.reduce(acts).nonzero()[0]):
             return Fitted(numbers, worths)
-        filled = self._completions(codes, gappy)
-        if np.add.reduce(own := weights.take(filled.cases)) < excess:
+        if not (filled := self._completions(codes.take(gappy, 1), acts.take(gappy, 1))):
             return None
-        # Only the families with a gap tell one completion from another.
-        lacks = ~is_whole.take(filled.cases, 1)
-        tables = np.logical_or.reduce(lacks, 1).nonzero()[0]
-        cells = self._cells(filled.codes, tables)
-        own = (lacks.take(tables, 0) * own).take(filled.owners, 1)
-        logs = np.log(numbers)
+        own, logs = weights.take(gappy).take(filled.owners), np.log(numbers)
+        least = settings.tolerance * np.add.reduce(weights) / 2
         for _ in range(settings.iterations):
-            counts = prior + seen + self._counts(cells, own * filled.shares(logs.take(cells)))
+            expected = (own * filled.shares(logs)).take(filled.users)
+            counts = seen + np.bincount(filled.cells, expected, len(seen))
             numbers = counts / self._totals(counts)
             before, logs = logs, np.log(numbers)
-            if 2 * counts @ (logs - before) <= settings.tolerance * total:
+            if counts @ (logs - before) <= least:
                 break
         return Fitted(numbers, worths)
 
-    def posteriors(
-        self, fitted: Fitted, codes: Ints, target: int, reaches: Bools
-    ) -> tuple[Ints, Floats]:
-        """The cases with few enough gaps, and for each a line of the target's probabilities.
-
-        There must be a table for each variable. `reaches` is [ancestor, descendant], or itself.
-        """
-        size = self._sizes.item(target)
-        if codes.size > _MOST_CODES:
-            return np.empty(0, int), np.empty((0, size))
-        # A variable with nothing known at or below it sums to 1, so its gap can stay.
-        known = codes >= 0
+    def posteriors(self, fitted: Fitted, codes: Ints, target: int, reaches: Bools) -> Floats | None:
+        """For each case a line of the target's probabilities, on the same terms as `fit`."""
+        if not 0 < codes.size <= _MOST_CODES:
+            return None
+        known, size = codes >= 0, self._sizes.item(target)
         known[target] = True
-        matters = reaches.astype(np.float32) @ known > 0
-        filled = self._completions(codes * matters, np.arange(codes.shape[1]))
-        logs = np.log(fitted.probabilities).take(self._cells(filled.codes))
-        shares = filled.shares(logs * matters.take(filled.cases.take(filled.owners), 1))
-        places = filled.owners * size + filled.codes[target]
-        beliefs = np.bincount(places, shares, size * len(filled.cases)).astype(float, copy=False)
-        return filled.cases, beliefs.reshape(-1, size)
+        if not (filled := self._completions(codes, _matters(reaches, known))):
+            return None
+        shares = filled.shares(np.log(fitted.probabilities))
+        return np.bincount(filled.owners * size + filled.codes[target], shares).reshape(-1, size)
 
     def named(self, fitted: Fitted, blanks: Sequence[Distribution]) -> Iterator[Table]:
         """In place of the distributions that have only the same families."""
@@ -185,32 +175,33 @@ class Tables:
         """The sum of each cell's row."""
         return np.add.reduceat(counts, self._row_starts).take(self._row_of)
 
-    def _cells(self, codes: Ints, tables: Ints | slice = slice(None)) -> Ints:
+    def _cells(self, codes: Ints) -> Ints:
         """Where each case falls in each table."""
-        places = codes.take(self._members[:, tables], 0) * self._steps[:, tables, None]
-        own = np.add.reduce(places, 0, places.dtype)
-        return np.asarray(own + self._starts[tables, None])
+        places = codes.take(self._members, 0) * self._steps[..., None]
+        return np.asarray(np.add.reduce(places, 0, places.dtype) + self._starts[:, None])
 
-    def _counts(self, cells: Ints, weights: Floats) -> Floats:
-        return np.bincount(cells.ravel(), weights.ravel(), len(self._row_of))  # type: ignore[return-value]
-
-    def _completions(self, codes: Ints, cases: Ints) -> Completions:
-        """Of those of the cases that have few."""
-        most = max(32, _SPARE_COMPLETIONS // max(codes.shape[1], 1))
-        ways = np.where(codes.take(cases, 1) < 0, self._sizes[:, None], 1)
-        is_few = np.add.reduce(np.log(ways)) <= math.log(most + 0.5)
-        ways = ways.compress(is_few, 1)
-        spans = ways.cumprod(axis=0)
-        ends = spans[-1].cumsum()
-        count = int(ends.searchsorted(_MOST_CODES // len(codes), "right"))
-        cases, counts = cases[is_few][:count], spans[-1, :count]
-        firsts, owners = ends[:count] - counts, np.arange(count).repeat(counts)
-        filled = codes.take(cases, 1).repeat(counts, axis=1)
+    def _completions(self, codes: Ints, acts: Bools) -> Completions | None:
+        """Fills a gap if its table `acts` in that case. None if there are too many ways."""
+        gaps = (codes < 0) & acts
+        if np.logaddexp.reduce(np.log(self._sizes) @ gaps) > math.log(_MOST_CODES / len(codes)):
+            return None
+        spans = np.where(gaps, self._sizes[:, None], 1).cumprod(axis=0)
+        counts = spans[-1]
+        firsts, owners = counts.cumsum() - counts, np.arange(len(counts)).repeat(counts)
+        filled = codes.take(owners, 1)
         # A completion's number within its case has a digit for each gap.
-        column, at = np.divmod((filled.ravel() < 0).nonzero()[0], max(len(owners), 1))
+        column, at = np.divmod(gaps.take(owners, 1).ravel().nonzero()[0], len(owners))
         case, sizes = owners.take(at), self._sizes.take(column)
         filled[column, at] = (at - firsts.take(case)) * sizes // spans[column, case] % sizes
-        return Completions(cases, firsts, owners, filled)
+        used = acts.take(owners, 1).ravel().nonzero()[0]
+        return Completions(
+            firsts, owners, filled, self._cells(filled).take(used), used % len(owners)
+        )
+
+
+def _matters(reaches: Bools, known: Bools) -> Bools:
+    """By variable and case. With nothing known at or below it, a variable's table sums to 1."""
+    return np.asarray(reaches.astype(np.float32) @ known > 0)
 
 
 def with_priors(network: Network, sample: Sample, even: float | None) -> Network:
