@@ -2,6 +2,7 @@
 
 import argparse
 import gc
+import json
 import os
 import random
 import re
@@ -30,8 +31,8 @@ from tests.benchmarks.tables import heading, number, row
 from tests.web.client import Client
 
 SIZES = "10", "100", "1000"
-REAL = {"engine": "xdsl/engine_diagnosis_zh.xdsl", "tcc4e": "uai/tcc4e.uai"}
-NOTICED = 100
+REAL = {"engine_diagnosis": "xdsl/engine_diagnosis_zh.xdsl", "tcc4e": "uai/tcc4e.uai"}
+NOTICED = 200
 """Milliseconds. The commands that are always quicker share one row."""
 
 # By kind of network, each line beside its call. F and G are faults, S is seen, and T is not.
@@ -83,7 +84,7 @@ LINES = {
     "decision": {"decide": "decide()"},
     "time": {"step": "step()", "feed log.csv": "feed('log.csv')", "history A0": "history('A0')"},
 }
-PAGES = {"report": "report", "save": "consultation"}
+PAGES = {"report": "/report", "save": "/consultation"}
 """The server writes no file, but offers these as downloads."""
 JOBS = (
     "check plain.kb",
@@ -183,21 +184,23 @@ def in_shell(path, findings, cast, lines):
 
 
 def in_server(path, findings, cast, lines):
-    def say(line):
-        if error := user.run(line).get("error"):
+    def ask(route, **asked):
+        body = json.dumps(asked).encode() if asked else None
+        _, reply = user.send(f"/api/cases/{user.case}{route}", body)
+        if reply.startswith(b"{") and (error := json.loads(reply).get("error")):
             raise AbduceError(error["code"], error["message"])
 
     with served(path) as user:
-        say(entering(findings))
-        if "beliefs" in lines or "plan" in lines:
-            yield "the Network screen", partial(user.post, "/network")
+        ask("", command=entering(findings))
+        if "beliefs" in lines:
+            yield "the Network screen", partial(ask, "/network", around="")
         for line in lines:
             if (name := command(line)) in PAGES:
-                yield line, partial(user.get, PAGES[name])
+                yield line, partial(ask, PAGES[name])
             elif "replace" not in line and name not in ("run", "reload", "load", "feed"):
-                yield line, partial(say, spelt(line, cast))
+                yield line, partial(ask, "", command=spelt(line, cast))
         if "plan" in lines:
-            yield "the Guided screen", partial(user.get, "guide")
+            yield "the Guided screen", partial(ask, "/guide")
 
 
 @contextmanager
@@ -217,6 +220,7 @@ def served(path):
 
 def milliseconds(call, cap):
     """Of CPU; or `over` the cap, or `refused`."""
+    gc.collect()  # Or what earlier calls left lands on some quick one.
     start = process_time()
     signal.setitimer(signal.ITIMER_REAL, cap)
     try:
@@ -241,11 +245,7 @@ def job_milliseconds(line, cap):
     )
     if done.returncode < 0:
         return inf
-    return (
-        -1
-        if done.returncode > 1 or b"error" in done.stderr
-        else 1e3 * (sum(os.times()[2:4]) - start)
-    )
+    return -1 if b"error" in done.stderr else 1e3 * (sum(os.times()[2:4]) - start)
 
 
 def consultations(name, folder, seed, cap):
@@ -276,6 +276,8 @@ def main():
     parser.add_argument("--cap", type=int, default=10, help="seconds for each call")
     parser.add_argument("--all", action="store_true", help="a row for every command")
     arguments = parser.parse_args()
+    untimed = COMMANDS.keys() - set(map(command, chain(*LINES.values())))
+    assert untimed == {"help", "quit", "resume"}, untimed
     signal.signal(signal.SIGALRM, signal.default_int_handler)
     cases.LONGEST_WORK = cap = arguments.cap
     folder, times, jobs = arguments.folder.absolute(), {}, {}
@@ -283,19 +285,13 @@ def main():
         with tempfile.TemporaryDirectory() as scratch, chdir(scratch):
             os.environ["XDG_STATE_HOME"] = scratch
             found = consultations(name, folder, arguments.seed, cap)
-            gc.freeze()  # Or a collection of all that is kept so far lands on some quick call.
+            gc.freeze()  # That keeps the collections short.
             if at:
                 times[name] = found
             if name in SIZES[1:]:
                 jobs[name] = {line: job_milliseconds(line, 3 * cap) for line in JOBS}
     lines = dict.fromkeys(line for each in times.values() for line in each)
-    if (
-        missing := COMMANDS.keys()
-        - {"help", "quit", "resume"}
-        - set(map(command, chain(*LINES.values())))
-    ):
-        sys.exit(f"not timed: {missing}")
-    heading("CPU ms: Python / shell / server", "Command", *times)
+    heading("CPU ms in Python / shell / server, by the number of variables", "Command", *times)
     quick = []
     for line in lines:
         own = [each[line] for each in times.values()]

@@ -130,6 +130,7 @@ def special_paths(folder):
         "Keeping a log's columns": ("`reload`", reloading, cases, "_is_alike", lambda *_: False),
         "Spelling like rows once": ("`save`", keeping, steps, "distinct_rows", all_distinct),
         "Remembered layers": ("`graph`, SVG", drawing, layout, "_layers", layers.__wrapped__),
+        "Giving up a start": ("`graph`, SVG", drawing, layout, "_PATIENCE", layout._SWEEPS),
         "Remembered widths": ("`beliefs`", overview.__str__, text, "_length", uncached),
         "Trying plain JSON first": ("`beliefs`", as_json, result, "json_line", converting),
     }

@@ -26,6 +26,8 @@ _BEND = 14
 _MARGIN, _HEADING = 12, 28
 """Inside a frame: at its sides and foot, and at its top."""
 _STARTS, _SWEEPS, _PASSES = 8, 12, 24
+_PATIENCE = 3
+"""The sweeps without a gain after which a start is given up."""
 _SWEPT_NODES = 60_000
 """All that the search for an order may visit, so that a dense drawing is quick too."""
 
@@ -280,21 +282,26 @@ class Layers:
 
     def centres(self, rooms: Sequence[float]) -> list[float]:
         """Each node as near its neighbours as the room of those beside it allows."""
-        centre = [0.0] * len(rooms)
+        centre, boxes = [0.0] * len(rooms), self._boxes
+        # Bends pull hardest, to keep links straight.
+        pulls = [
+            [(other, (1, 2, 8)[(node >= boxes) + (other >= boxes)]) for other in above + below]
+            for node, (above, below) in enumerate(zip(self._above, self._below, strict=True))
+        ]
+
+        def wish(node: int) -> tuple[float, float]:
+            """Where the node is pulled, and how hard."""
+            total = weight = 0.0
+            for other, pull in pulls[node]:
+                total, weight = total + pull * centre[other], weight + pull
+            return total / weight, weight
+
         for turn in range(_PASSES):
             for row in self.rows[:: -1 if turn % 2 else 1]:
-                wishes = [self._wish(node, centre) for node in row]
-                for node, at in zip(row, _spaced(wishes, [rooms[n] for n in row]), strict=True):
+                places = _spaced([*map(wish, row)], [rooms[node] for node in row])
+                for node, at in zip(row, places, strict=True):
                     centre[node] = at
         return centre
-
-    def _wish(self, node: int, centre: Sequence[float]) -> tuple[float, float]:
-        """Where the node is pulled, and how hard. Bends pull hardest, to keep links straight."""
-        total = weight = 0.0
-        for other in self._above[node] + self._below[node]:
-            pull = (1, 2, 8)[(node >= self._boxes) + (other >= self._boxes)]
-            total, weight = total + pull * centre[other], weight + pull
-        return total / weight, weight
 
     def _untangled(self, start: int) -> tuple[int, list[list[int]]]:
         """The fewest crossings that sweeps find, from a depth-first order, and those rows."""
@@ -307,19 +314,20 @@ class Layers:
                 rows[self._level[node]].append(node)
                 waiting += reversed(self._below[node] + self._above[node])
         found: list[tuple[int, list[list[int]]]] = []
+        place_of = place.__getitem__
         for turn in range(max(2, min(_SWEEPS, _SWEPT_NODES // len(place)))):
             side, step = (self._below, -1) if turn % 2 else (self._above, 1)
             for row in rows[::step]:
                 # A node with no neighbour on that side keeps its place.
-                mean = {n: sum(place[m] for m in side[n]) / len(side[n]) for n in row if side[n]}
+                mean = {n: sum(map(place_of, side[n])) / len(side[n]) for n in row if side[n]}
                 moved = iter(sorted(mean, key=mean.__getitem__))
                 row[:] = [next(moved) if node in mean else node for node in row]
-                place.update((node, at) for at, node in enumerate(row))
+                place.update(zip(row, range(len(row)), strict=True))
             for row in rows[::step] + rows[::-step]:
                 self._swap_neighbours(row, place)
-            if any(rows == earlier for _, earlier in found[-2::-2]):
-                break  # From here on the sweeps would repeat.
             found.append((self._crossings(rows, place), [row.copy() for row in rows]))
+            if min(found)[0] in (each for each, _ in found[:-_PATIENCE]):
+                break
         return min(found)
 
     def _swap_neighbours(self, row: list[int], place: dict[int, int]) -> None:
@@ -339,7 +347,7 @@ class Layers:
         for row in rows:
             ends: list[int] = []
             for node in row:
-                for end in sorted(place[other] for other in self._below[node]):
+                for end in sorted(map(place.__getitem__, self._below[node])):
                     at = bisect_right(ends, end)
                     count += len(ends) - at
                     ends.insert(at, end)
