@@ -187,7 +187,7 @@ def test_a_comparison_shows_both_probabilities_and_the_rival_of_one():
     result = short(network, "X", "C E", versus=("Z", None))
     check(network, seen(network, "C E"), result)
     assert "10.0% vs 20.0% X = yes vs Z = yes, before any findings" in prose(result)
-    assert "E = yes points to Y = yes, which explains away C = yes, so X = yes falls" in prose(
+    assert "E = yes points to Y = yes, which explains away C = yes, making X = yes less" in prose(
         result
     )
 

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import zip_longest
 from typing import NamedTuple
 
-from abduce.explain.account import LEAST_STEP, MINOR_POINTS, MINOR_STEP, NEARLY_SURE, Cause, Step
+from abduce.explain.account import LEAST_STEP, MINOR_POINTS, NEARLY_SURE, Cause, Step
 from abduce.explain.doubts import Turn
 from abduce.explain.hypothesis import divided, side, weight
 from abduce.explain.why import NOTHING_WRONG, Explanation
@@ -176,9 +176,8 @@ class Teller:
             elif result.strength < 0:
                 subject = f"The findings point to no cause. They mainly speak against {subject}: it"
             else:
-                return (
-                    f"{subject} {stands}{self._reason()}. The findings change nothing else as much."
-                )
+                choice = "Of all the variables, the findings move this one most"
+                return f"{subject} {stands}{self._reason()}. {choice}."
         return f"{subject} {stands}{self._reason()}."
 
     def strongest(self, way: int) -> Step | None:
@@ -242,10 +241,6 @@ class Teller:
         way = side(result.strength) * is_moved
         is_lost = way <= 0 or result.posterior < (result.prior + max(self.levels)) / 2
         if con and con.explains_away and result.posterior < 0.5 and is_lost:
-            if pro and result.posterior >= MINOR_POINTS and result.strength >= MINOR_STEP:
-                top = self.amount(max(self.levels))
-                rise = f"It went from {self.start} to {top} {self._because(pro)}"
-                return f". {rise}, but {self._dismissal(is_introduced=True)}"
             return f": {self._dismissal()}"
         if main := pro if way > 0 else con if way < 0 else None:
             moved = f"{'up' if way > 0 else 'down'} from {self.start}"
@@ -263,8 +258,9 @@ class Teller:
         is_likely = result.posterior >= 0.5
         stands = f"{subject} is {'in fact ' * is_likely}{self.now} likely"
         if not con or not con.way:
-            is_rare = max(result.prior, result.posterior) < UNCOMMON
-            sequel = "; it was just uncommon to begin with" * is_rare
+            sequel = "; it was just unlikely to begin with" * (
+                result.posterior < 0.5 and result.prior < UNCOMMON
+            )
             return f"{stands}{self._reason()}. Nothing speaks strongly against it{sequel}."
         reason = f"{self.listed(con.reasons, 2)} {agreeing('speak', con.reasons)} against it"
         if con.explains_away:
@@ -301,15 +297,13 @@ class Teller:
         rivals = words.listing(event(each.variable, each.states) for each in causes)
         if not rivals.startswith("“"):
             rivals = f"{'other causes' if causes[1:] else 'another cause'}, {rivals},"
-        verb = agreeing("explain", causes)
-        if is_introduced and not signs <= {*taken}:
-            return f"{rivals} {verb} some of that away"
-        explains = f"{rivals} {'partly ' * (not is_whole)}{verb}"
+        explains = f"{rivals} {'partly ' * (not is_whole)}{agreeing('explain', causes)}"
         if is_introduced:
             return f"{explains} that away"
-        if len(signs.union(taken)) == 1:
-            return f"{_mention(taken[0])} would suggest it, but {explains} that away"
-        return f"there are signs of it, but {explains} them away"
+        named = sorted(signs.union(taken), key=lambda each: (each not in taken, each.name))
+        if len(named) > 1 and (named[2:] or rivals.startswith("“")):
+            return f"there are signs of it, but {explains} them away"
+        return f"{self.listed(named, 2)} would suggest it, but {explains} that away"
 
     def _is_whole(self, step: Step) -> bool:
         """Whether the signs keep under a quarter of their force, or next to none of their rise."""
@@ -354,7 +348,7 @@ class Teller:
         elif step.kind == "intercausal":
             note = "indirect evidence, about other possible causes"
         elif step.kind == "diagnostic" and step.way > 0 and all(map(_sounds_fine, step.reasons)):
-            note = "seen more often with it than without"
+            note = f"more common with {self.subject}"
         elif step.via and step.kind == "common cause":
             note = f"through {self.result.variables[step.via].shown}, which affects both"
         elif step.via and self.most > 1 and not step.findings[0].variable.phrases:

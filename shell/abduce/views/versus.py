@@ -59,11 +59,11 @@ class Comparison(Teller):
         if is_ahead:
             also = f" Besides, {helping}." * bool(helping and gain > 0)
             return f"{verdict}, mainly because it is {more} common to begin with.{also}"
-        return f"{verdict}, {'as at first:' if head_start > 0 else 'but'} {self._no_reason()}."
+        return f"{verdict}; {self._no_reason()}."
 
     def _no_reason(self) -> str:
-        if {1, -1} <= {each.way for each in self.steps}:
-            return "the findings for each about cancel out"
+        if not self._net(0) and not self._net(1):
+            return "the findings leave both about where they were"
         return "no finding clearly tells them apart"
 
     def _joined(self, clauses: Iterable[str]) -> str:
@@ -119,7 +119,7 @@ class Comparison(Teller):
                 )
             role = self.explains(step) if step.explains_away else "could also have caused"
             points = agreeing("point", step.reasons)
-            return f"{subject} {points} to {rival}, which {role} {signs}, so {own} falls"
+            return f"{subject} {points} to {rival}, which {role} {signs}, making {own} less likely"
         note = ", by way of other causes" * (step.kind == "intercausal")
         if contrary := step.findings[len(step.reasons) :]:
             note += f", despite {self.listed(contrary, 1)}"
