@@ -230,3 +230,14 @@ def test_sound_networks_get_no_advice(network):
 def test_a_label_that_became_the_only_state():
     (remark,) = check_text('variable Rain: "It is raining"\nprior Rain: 1').diagnostics
     assert (remark.code, remark.line) == ("one-state", 1)
+
+
+@pytest.mark.parametrize(("options", "count"), [("fault", 1), ('ask "Leaking?"', 0)])
+def test_a_carried_real_variable_needs_its_discrete_parents_at_every_step(options, count):
+    text = (
+        f"variable Leak {{ {options} }}\nprior Leak: 0.1\nvariable Level: real\n"
+        "initial gaussian Level: 5 sd 1\ngaussian Level given Leak, previous Level {\n"
+        "yes: 0.9 * previous Level sd 1; no: 1 * previous Level sd 1 }\n"
+    )
+    messages = said(text, "much-to-carry")
+    assert ["unless Leak is known at each" in each for each in messages] == [True] * count

@@ -14,8 +14,9 @@ from abduce.model.dynamic import unrolled
 from abduce.shell import COMMANDS, Session
 from abduce.shell.journal import commands
 from abduce.shell.transcripts import output_of
+from abduce.support import files
 from abduce.support.errors import AbduceError, ImpossibleEvidence
-from tests.examples import ROOT, check_examples
+from tests.examples import check_examples
 from tests.inference.test_temporal import (
     STUCK,
     TRACK,
@@ -280,10 +281,13 @@ def test_another_steps_answer_has_units_and_quotes_names():
 
 def test_why_names_a_test_once_though_it_was_read_before_a_repair():
     case = abduce.Consultation(abduce.load("bearing"))
-    case.feed(read_cases(ROOT / "kb" / "bearing.csv", log=True))
+    case.feed({"Hot": ["no", "yes"] * 4})
     case.repair("Bearing")
-    case.step(3)
-    assert "on Vibration, Hot, Greased and Growl at" in " ".join(str(case.why("Grease")).split())
+    case.step()
+    case.feed({"Hot": ["no", "yes"] * 4})
+    rows = [line for line in str(case.why("Grease")).splitlines() if "other findings" in line]
+    assert rows
+    assert all("other findings on Hot at" in row for row in rows)
 
 
 def test_why_compares_two_through_time(either_way):
@@ -292,7 +296,7 @@ def test_why_compares_two_through_time(either_way):
     beliefs = case.query("Wear")
     assert found.posterior == pytest.approx(beliefs["worn"])
     assert found.to_json()["versus"]["posterior"] == pytest.approx(beliefs["failed"])
-    assert "Wear = failed stands at" in str(found)
+    assert "Wear = failed is" in str(found)
 
 
 def test_an_interview_ends_with_the_course_of_its_leading_fault():
@@ -300,6 +304,20 @@ def test_an_interview_ends_with_the_course_of_its_leading_fault():
     for line in ("load bearing", "observe Growl", "step", "consult"):
         session.execute(line)
     assert "it growls at step 0" in output_of(session.execute("stop"))
+
+
+def test_the_end_of_a_long_interview_fits_a_screen_in_the_authors_words():
+    session = Session(COMMANDS)
+    for line in (
+        "load bearing",
+        f"feed {files.data_folder('kb') / 'bearing.csv'}",
+        "step",
+        "consult",
+    ):
+        session.execute(line)
+    said = output_of(session.execute("stop"))
+    assert "At step 14, “the races are pitted” is 93.1% likely." in said
+    assert len(said.splitlines()) <= 24
 
 
 @pytest.mark.parametrize(

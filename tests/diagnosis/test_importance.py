@@ -7,12 +7,14 @@ from math import inf
 import pytest
 
 import abduce
+from abduce import storage
 from abduce.diagnosis.importance import importance
 from abduce.inference.exact.engine import ExactEngine
 from abduce.model.network import Network
 from abduce.support.errors import AbduceError
 from abduce.support.result import json_line
 from tests import oracle
+from tests.shell.talk import Talk
 
 
 @pytest.mark.parametrize("seed", range(8))
@@ -48,6 +50,32 @@ def test_a_fault_that_is_needed_has_an_infinite_ratio(case):
     assert json.loads(json_line(found.to_json()))["faults"][0]["risk_reduction"] == "inf"
     assert "infinite" in str(found)
     assert "No effect on it: D." in str(found)
+
+
+def test_the_top_event_is_named_and_goes_without_saying(case):
+    talk = Talk()
+    assert talk.text(f"load {case.network.file}").endswith("The top event is Top.")
+    assert "top event  A, B, C" in talk.text("show")
+    assert talk.do("importance") == talk.do("importance Top")
+    assert Talk("load car").do("importance")["variable"] == "NoStart"
+    assert "top event" not in talk.text("load asia")
+    assert talk.refusal("importance").help == "write `importance X`"
+
+
+def test_of_several_top_events_one_must_be_chosen(case, tmp_path):
+    with (tmp_path / "tree.kb").open("a") as file:
+        file.write("variable Other\nrule Other if D\n")
+    assert Talk(f"load {case.network.file}").refusal("importance").help.endswith("Top or Other")
+
+
+def test_an_explanation_of_a_large_tree_counts_what_is_absent():
+    names = [f"E{at}" for at in range(30)]
+    text = "".join(f"variable {name} {{ fault }}\nprior {name}: 0.01\n" for name in names)
+    tree = storage.loads(f"{text}variable Top\nrule Top if {' or '.join(names)}\n")
+    case = abduce.Consultation(tree)
+    assert str(case.mpe()).splitlines()[1:] == ["   all 31 variables are `no`"]
+    case.observe({"E7": "yes"})
+    assert str(case.mpe()).splitlines()[1:] == ["   Top = yes", "   the other 29 are `no`"]
 
 
 def test_findings_settle_faults_and_events(case):

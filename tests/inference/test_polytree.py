@@ -8,6 +8,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+import abduce
+from abduce import storage
 from abduce.inference.conditioning import loop_cutset
 from abduce.inference.exact.engine import ExactEngine
 from abduce.inference.methods import choose
@@ -16,7 +18,7 @@ from abduce.model.distributions import Gate, Table
 from abduce.model.findings import by_name, in_state
 from abduce.model.network import Network
 from abduce.model.variable import Variable
-from abduce.support.errors import AbduceError
+from abduce.support.errors import AbduceError, TooLarge
 from tests import oracle
 
 seeds = st.integers(0, 10**6)
@@ -122,3 +124,26 @@ def test_a_gate_with_200_causes_is_not_expanded():
     shown = messages(network, findings, "C7")
     assert [each["child"] for each in shown.to_json()["messages"]] == ["E"]
     assert "C7 → E" in str(shown)
+
+
+def at_risk(count):
+    text = "".join(f"variable P{at}\nprior P{at}: 0.1\n" for at in range(count))
+    lines = "; ".join(f"P{at}: odds * {1.1 + at / 7}" for at in range(count))
+    case = abduce.Consultation(
+        storage.loads(f"{text}variable Y\nlogistic Y {{ base: 2%; {lines} }}")
+    )
+    case.use_engine("polytree")
+    return case
+
+
+def test_messages_pass_through_a_logistic_of_many_risk_factors():
+    case = at_risk(14)
+    found = case.query("P3", given={"Y": "yes"})["yes"]
+    case.use_engine("enumeration")
+    assert found == pytest.approx(case.query("P3", given={"Y": "yes"})["yes"])
+
+
+@pytest.mark.parametrize("count", [24, 30])
+def test_a_logistic_past_the_budget_is_refused(count):
+    with pytest.raises(TooLarge, match=r"of memory|risk factors"):
+        at_risk(count).query("Y")

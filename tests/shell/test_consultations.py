@@ -62,6 +62,19 @@ def test_a_long_journal_starts_again_from_the_case(car, monkeypatch):
     assert Talk("run long").case == {"NoStart": "yes"}
 
 
+def test_saving_after_a_log_says_what_is_kept():
+    write("log.csv", "Hot\nyes\nno\n")
+    talk = Talk("load bearing", "diagnose", "feed log.csv")
+    assert "every finding, but omits the output of your first command." in talk.text("save fed")
+    assert Talk("run fed").do("history Grease") == talk.do("history Grease")
+
+
+def test_a_difference_is_no_wider_than_the_file(capsys):
+    write("wide.consult", f"> load car\n  {'x' * 78}\n")
+    assert main(["replay", "wide.consult"]) == 1
+    assert f"- {'x' * 78}" in capsys.readouterr().out.splitlines()
+
+
 @pytest.mark.parametrize(
     "vary",
     [
@@ -87,7 +100,7 @@ def test_a_bare_script_is_only_run():
 def test_replay_shows_a_diff_and_update_accepts_it(capsys):
     path = write("a.consult", SCRIPT + ANSWER.replace("6150", "7000"))
     assert main(["replay", "a.consult"]) == 1
-    assert f"\n+{ANSWER}" in capsys.readouterr().out
+    assert f"\n+{ANSWER[1:]}" in capsys.readouterr().out
     assert main(["replay", "--update", "a.consult"]) == main(["replay", "."]) == 0
     text = path.read_text("utf-8")
     assert text.startswith("# A note.\n> load wet_grass\n  Wet grass")

@@ -61,7 +61,7 @@ def test_phrases_word_the_diagnosis_and_the_conclusion():
     ask = shell("car", "observe NoStart, NoCrank, GaugeEmpty, Headlights = off")
     assert ask("diagnose").to_json()["faults"][0]["phrase"] == "the battery is flat"
     ended = ask("consult faults")
-    parts = "Conclusion: the battery is flat (Battery)", "before any findings", "Likeliest"
+    parts = "Conclusion: the battery is flat (Battery)", "before any findings", "Prior"
     places = [str(ended).index(part) for part in parts]
     assert places == sorted(places)
     assert ended.to_json()["explanation"]["variable"] == "Battery"
@@ -107,6 +107,17 @@ def test_all_and_about_are_still_names(tmp_path, monkeypatch):
         (["it leaks", "it leaks badly"], "it leaks or leaks badly"),
         (["it leaks"], "it leaks"),
         (["the seal drips", "the pipe is split"], "the seal drips or the pipe is split"),
+        (
+            ["the left pump is worn", "the left fan is bent"],
+            "the left pump is worn or the left fan is bent",
+        ),
+        (
+            ["the left pump leaks", "the left fan sticks"],
+            "the left pump leaks or the left fan sticks",
+        ),
+        (["the pump is worn", "the pump seal is cut"], "the pump is worn or the pump seal is cut"),
+        (["the pump is worn", "the pump has seized"], "the pump is worn or has seized"),
+        (["the pump leaks", "the pump sticks"], "the pump leaks or sticks"),
     ],
 )
 def test_the_phrases_of_grades_are_joined(phrases, joined):

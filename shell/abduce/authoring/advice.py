@@ -72,6 +72,22 @@ def _through_time(network: Network, budget: Budget) -> Iterator[Remark]:
         message = f"only a few steps can be worked out, as {obstacle.message}"
         remedy = "let fewer variables be `previous` or `constant`"
         yield Remark("much-to-carry", message, remedy, next(iter(carried(network).values())))
+    elif not any(network.sizes[name] for name in carried(network)):
+        yield from _hidden_switches(network)
+
+
+def _hidden_switches(network: Network) -> Iterator[Remark]:
+    """The Kalman filter needs the discrete parents of real variables at every step."""
+    reals = [name for name in network.present if not network.sizes[name]]
+    steered = {parent: name for name in reals for parent in network.parents[name]}
+    for switch, name in steered.items():
+        if network.sizes[switch] and not network.variables[switch].is_observable:
+            message = (
+                f"only a few steps can be worked out unless {switch} is known at each,"
+                f" as the real variable {name} depends on it"
+            )
+            remedy = "give it an `ask` if it is always known, or else make what is carried discrete"
+            yield Remark("much-to-carry", message, remedy, switch)
 
 
 def _idle_links(network: Network) -> Iterator[Remark]:

@@ -321,10 +321,11 @@ class Consultation(Record):
 
         return conflict(self.exact, self.case.findings)
 
-    def importance(self, name: str, state: str | None = None) -> Importance:
-        """How much each fault matters to this event, given the findings."""
-        from abduce.diagnosis.importance import importance
+    def importance(self, name: str | None = None, state: str | None = None) -> Importance:
+        """How much each fault matters to this event, or to the top event, given the findings."""
+        from abduce.diagnosis.importance import importance, main_event
 
+        name = main_event(self.case.base) if name is None else name
         return importance(self.exact, self.case.findings, *self._focus(name, state))
 
     def sensitivity(self, name: str, state: str | None = None) -> Sensitivity | Thresholds:

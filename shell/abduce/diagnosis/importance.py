@@ -103,6 +103,16 @@ def importance(
     return Importance(network, name, states, chance, tuple(found), tuple(dict.fromkeys(certain)))
 
 
+def main_event(network: Network) -> str:
+    """The top event of a fault tree, or else the complaint."""
+    names = network.top_events or [n for n in network.present if network.variables[n].complaints]
+    if len(names) != 1:
+        choices = f", where X is {words.listing(names, 'or')}" * bool(names)
+        message = "`importance` needs the event that the faults are measured against"
+        raise AbduceError("syntax", message, f"write `importance X`{choices}")
+    return names[0]
+
+
 def _event_states(network: Network, name: str, state: str | None) -> tuple[str, ...]:
     """The state that was named; or else the variable's complaints, its faults or its yes."""
     variable = network.variables[name]

@@ -33,16 +33,17 @@ from abduce.inference.methods import (
 )
 from abduce.model import graph
 from abduce.model.arrays import Floats, sum_product
-from abduce.model.distributions import check_table_size
 from abduce.model.findings import Findings
 from abduce.model.network import Network
 from abduce.support import limits
+from abduce.support.budget import Cost
 from abduce.support.errors import AbduceError, TooLarge
 from abduce.support.result import Result
 
 log_sum = np.logaddexp.reduce
 _SETTLED = 0.02
 _WORK_A_VISIT = 40_000
+_BYTES_AN_ENTRY = 40
 _LONGEST_LOOP_SHOWN = 12
 
 
@@ -85,10 +86,7 @@ class ChainFamily:
         width = max(max(step.shape[1:]) for step in steps)
         self.size, self.sizes = network.sizes[name], [len(step) for step in steps]
         self.start = np.pad(start.ravel(), (0, width - start.size))
-        if prod(shape := [len(steps), max(self.sizes), width, width]) > limits.TABLE_ENTRIES:
-            message = f"the messages through {name} and its {len(steps)} parents are too large"
-            raise TooLarge(message, "`engine auto` needs no messages")
-        self.steps = np.zeros(shape)
+        self.steps = _zeros(name, [len(steps), max(self.sizes), width, width])
         """By step, the parent's state, what comes in and what goes on; padded with zeros."""
         for padded, step in zip(self.steps, steps, strict=True):
             padded[tuple(map(slice, step.shape))] = step
@@ -116,8 +114,8 @@ class ChainFamily:
             given = [*parent, *held]
             axes = list(dict.fromkeys([*given, *(each for scope, _ in stage for each in scope)]))
             held = [each for each in axes if last.get(each, 0) > at]
-            check_table_size(name, shape := [sizes[each] for each in given + held])
-            step, kept = np.zeros(shape), list(dict.fromkeys(given + held))
+            shape = [sizes[each] for each in given + held]
+            step, kept = _zeros(name, shape), list(dict.fromkeys(given + held))
             # What is both given and held passes through unchanged, and so lies on a diagonal.
             labels = "".join(ascii_letters[kept.index(each)] for each in given + held)
             diagonal = np.einsum(f"{labels}->{ascii_letters[: len(kept)]}", step)
@@ -145,6 +143,13 @@ class ChainFamily:
         return before[-1, 0, : self.size], trimmed
 
 
+def _zeros(name: str, shape: Sequence[int]) -> Floats:
+    if len(shape) > 32 or prod(shape) > limits.TABLE_ENTRIES:
+        message = f"the messages through {name} and its parents are too large"
+        raise TooLarge(message, "`engine auto` needs no messages")
+    return np.zeros(shape)
+
+
 Families = Mapping[str, TableFamily | ChainFamily]
 
 
@@ -154,9 +159,27 @@ def families_of(network: Network, names: Sequence[str]) -> Families:
     families = {}
     for name in names:
         parents = sorted(network.parents[name], key=rank.__getitem__)
-        kind = ChainFamily if parents and not is_table(network, name) else TableFamily
+        kind = ChainFamily if _is_chain(network, name) else TableFamily
         families[name] = kind(network, name, parents)
     return families
+
+
+def has_narrow_links(network: Network, name: str, parents: Sequence[str]) -> bool:
+    """Whether no factor has more than what comes in, one parent and what goes on."""
+    parts = network.discrete(name).parts(parents, {}, network.sizes)
+    return all(len(scope) <= 3 for scope, _ in parts)
+
+
+def _table_size(network: Network, name: str) -> int:
+    return prod(network.sizes[each] for each in (*network.parents[name], name))
+
+
+def _is_chain(network: Network, name: str) -> bool:
+    """Where one factor takes in many parents, as in a logistic, a chain is the table squared."""
+    if not (parents := network.parents[name]) or is_table(network, name):
+        return False
+    is_too_large = _table_size(network, name) > limits.TABLE_ENTRIES
+    return is_too_large or has_narrow_links(network, name, parents)
 
 
 class Propagation:
@@ -248,10 +271,17 @@ class Polytree(Method):
     takes_reals = False
 
     def price(self, findings: Findings, targets: Targets = None) -> Price:
-        _outwards(self.network)
+        _outwards(network := self.network)
         names = self.scope(findings, targets).names
-        entries = sum(self.network.discrete(name).rows.size for name in names)
-        return Price(2 * _WORK_A_VISIT * len(names) + 200 * entries, 16 * entries)
+        entries = sum(
+            network.discrete(name).rows.size
+            if _is_chain(network, name)
+            else _table_size(network, name)
+            for name in names
+        )
+        cost = Cost(2 * _WORK_A_VISIT * len(names) + 200 * entries, _BYTES_AN_ENTRY * entries)
+        self.budget.require_memory(cost)
+        return Price(*cost)
 
     def beliefs(self, findings: Findings, targets: Targets = None) -> Beliefs:
         passed, log_evidence = self.propagate(findings, targets)
@@ -261,6 +291,7 @@ class Polytree(Method):
 
     def propagate(self, findings: Findings, targets: Targets) -> tuple[Propagation, float]:
         """One pass inwards, and one back out."""
+        self.price(findings, targets)
         order = _outwards(self.network)
         families = families_of(self.network, self.scope(findings, targets).names)
         order = [name for name in order if name in families]

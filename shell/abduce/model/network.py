@@ -104,6 +104,14 @@ class Network:
         return sum(len(self.parents[name]) for name in self.present)
 
     @cached_property
+    def top_events(self) -> tuple[str, ...]:
+        """Of a fault tree, which is nothing but rules over faults: those that feed no other."""
+        gates = [name for name in self.present if self.parents[name]]
+        is_tree = all(self.distributions[name].keyword == "rule" for name in gates)
+        has_faults = any(each.faults for each in self.variables.values())
+        return tuple(name for name in gates if is_tree and has_faults and not self.children[name])
+
+    @cached_property
     def is_dynamic(self) -> bool:
         """Whether it runs through time: see `dynamic.py`."""
         return any(name == f"initial {each.plain}" for name, each in self.variables.items())

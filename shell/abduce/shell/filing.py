@@ -106,8 +106,8 @@ def save(session: Session, typed: Arguments) -> Result:
     data = {"file": str(path), "commands": count}
     cautions = []
     if journal.left_out:
-        earlier = words.count(journal.left_out, "earlier command")
-        cautions.append(f"It starts from the case as it stood after {earlier}, which it omits.")
+        first = "command" if journal.left_out == 1 else f"{journal.left_out:,} commands"
+        cautions.append(f"It holds every finding, but omits the output of your first {first}.")
     return Notice(f"Saved {words.count(count, 'command')} in {path}.", data, cautions)
 
 
@@ -219,6 +219,8 @@ def _loaded(network: Network) -> Notice:
     links, count = network.link_count, len(network.present)
     size = f"{words.count(count, 'variable')}, {words.count(links, 'link')}."
     size += " It runs through time." * network.is_dynamic
+    if tops := network.top_events:
+        size += f" The top {'events are' if tops[1:] else 'event is'} {words.listing(tops)}."
     lacking = network.lacking
     return Notice(
         f"{network.name}: {size}" if network.name else size,

@@ -50,13 +50,13 @@ def graph(session: Session, typed: Arguments) -> Result:
 
 
 importance = Command(
-    "importance X [= s]",
+    "importance [X [= s]]",
     MODEL,
     "how much each fault matters to an event",
     "terms",
     examples=("importance NoStart",),
     detail="Gives each fault's Birnbaum importance, criticality, risk achievement and risk"
-    " reduction.",
+    " reduction. With no X, the event is a fault tree's top event, or the complaint.",
 )
 
 

@@ -148,7 +148,9 @@ class Replay:
         now = [new if old.output else old for old, new in zip(self.old, self.new, strict=True)]
         before, after = (written(steps).split("\n") for steps in (self.old, now))
         names = f"{self.path} (recorded)", f"{self.path} (now)"
-        return list(unified_diff(before[:-1], after[:-1], *names, lineterm=""))
+        lines = unified_diff(before[:-1], after[:-1], *names, lineterm="")
+        # The mark takes a column of the output's margin, so that a full line still fits 80.
+        return [re.sub(r"^([-+ ]) ", r"\1", line) for line in lines]
 
 
 def _steps_in(path: Path) -> list[Step]:

@@ -11,6 +11,8 @@ NARROW = {code: code - 0xFEE0 for code in range(0xFF01, 0xFF5F)} | {
 """To ASCII, from the full-width forms that East Asian keyboards type, the printer's minus and
 the no-break space.
 """
+_PAST_THE_SUBJECT = {"it", "they", "there", "is", "are", "was", "were", "has", "have"}
+"""Where a phrase has come to one of these words, its subject is whole."""
 
 
 def match(typed: str, names: Collection[str]) -> str | None:
@@ -67,7 +69,7 @@ def listing(items: Iterable[str], joiner: str = "and", most: int = 8) -> str:
 
 
 def either(phrases: Sequence[str]) -> str:
-    """`the battery is weak or flat`: the words that all start with are said once.
+    """`the battery is weak or flat`: a subject that all start with is said once.
 
     Empty if any of them is.
     """
@@ -79,8 +81,10 @@ def either(phrases: Sequence[str]) -> str:
         if set(others) != {first} or re.fullmatch(r"no\w*|never|without|cannot|.*n['’]t", first):
             break
         shared += 1
-    if shared == 1 and split[0][0].lower() in ("the", "a", "an"):
-        shared = 0  # Each goes on to a subject of its own, which needs its article.
+    openings = ({word.lower() for word in each[: shared + 1]} for each in split)
+    has_subject = all(each & _PAST_THE_SUBJECT for each in openings)
+    if not has_subject and any(each[shared + 1 :] for each in split):
+        shared = 0  # `the left pump is worn or valve is stuck` would lose a subject's start.
     return listing([*phrases[:1], *(" ".join(each[shared:]) for each in split[1:])], "or", 3)
 
 

@@ -182,6 +182,8 @@ def _role(network: Network, name: str) -> str:
     variable, own = network.variables[name], network.distributions[name]
     if own.is_decision or own.is_utility:
         return own.keyword
+    if name in network.top_events:
+        return "top event"
     return "fault" if variable.faults else "test" if variable.is_observable else ""
 
 

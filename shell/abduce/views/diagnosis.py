@@ -33,11 +33,13 @@ from abduce.views.text import (
 
 _ROWS = 10
 _GRADES = 4
+_MOST_ABSENT = 20
 _NARROWEST_GLOSS = 20
 
 
 @view.register
-def differential(result: Differential, width: int, most: int = _ROWS) -> Iterator[Line]:
+def differential(result: Differential, width: int, is_brief: bool = False) -> Iterator[Line]:
+    most = _ROWS // 2 if is_brief else _ROWS
     shown, found, priors = result.that_matter(most), result.posteriors, result.priors
 
     def row(name: str, title: Part, now: float, prior: float, error: str = "") -> list[Part]:
@@ -85,7 +87,7 @@ def differential(result: Differential, width: int, most: int = _ROWS) -> Iterato
             [estimated(percent(p), found, False), name] for name, p in result.repaired
         ]
         yield from table(parts, "><", width, 2)
-    if result.subjects > 1:
+    if result.subjects > 1 and not is_brief:
         yield []
         yield from _combinations(result)
     yield from method_note(found)
@@ -195,7 +197,7 @@ def explanations(result: Explanations, width: int) -> Iterator[Line]:
     about = "≈" * result.is_estimate
     if best.states:
         yield [("1. " if others else ""), (about + _chance(best), NAME), ", given the findings"]
-        yield from _grid(result.network, best.states, width)
+        yield from _all_but_the_absent(result.network, best.states, width)
     else:
         yield ["Every state is known, so there is nothing to explain."]
     for number, other in enumerate(others, 2):
@@ -218,6 +220,22 @@ def explanations(result: Explanations, width: int) -> Iterator[Line]:
         )
     if result.summed:
         yield quiet(f"Real variables are left open: {words.listing(result.summed)}.")
+
+
+def _all_but_the_absent(network: Network, states: Mapping[str, str], width: int) -> Iterator[Line]:
+    """Where many are simply `no`, they would hide those that are not."""
+    variables = network.variables
+    absent = {
+        n: s for n, s in states.items() if s == variables[n].no and s not in variables[n].faults
+    }
+    if len(absent) <= _MOST_ABSENT:
+        absent = {}
+    if others := {name: state for name, state in states.items() if name not in absent}:
+        yield from _grid(network, others, width)
+    if absent:
+        which = f"the other {len(absent):,} are" if others else f"all {len(absent):,} variables are"
+        spelt = words.listing((f"`{each}`" for each in dict.fromkeys(absent.values())), "or")
+        yield [(f"   {which} {spelt}", QUIET)]
 
 
 def _grid(network: Network, states: Mapping[str, str], width: int) -> list[list[Part]]:

@@ -163,7 +163,7 @@ def conclusion(result: Conclusion, width: int) -> Iterator[Line]:
     yield from (prose((concluded(result), NAME)), [])
     if result.account:
         yield from (*view(result.account, width), [])
-    yield from differential(result.differential, width, most=5)
+    yield from differential(result.differential, width, is_brief=True)
 
 
 def concluded(result: Conclusion) -> str:

@@ -147,4 +147,4 @@ def bill(result: Bill, width: int) -> Iterator[Line]:
         yield []
         if result.account:
             yield from (*view(result.account, width), [])
-        yield from differential(result.differential, width, most=5)
+        yield from differential(result.differential, width, is_brief=True)

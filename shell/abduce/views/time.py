@@ -14,10 +14,9 @@ from abduce.model.variable import Variable
 from abduce.support import words
 from abduce.support.numbers import decimal, percent, quantity
 from abduce.views import view
-from abduce.views.account import column
+from abduce.views.account import column, event
 from abduce.views.answers import beliefs, equation, steps, told
 from abduce.views.text import BAR, NAME, QUIET, Cell, Line, prose, quiet, table
-from abduce.views.wording import named
 
 _LEVELS = " ▁▂▃▄▅▆▇█"
 _WIDEST_STEP = 4
@@ -89,10 +88,9 @@ def headline(result: Course) -> str:
     variable = result.subject
     figure = _figure(variable, result.posterior, abs(result.posterior - result.prior))
     if not result.states:
-        return f"The mean of {variable.name} is {figure} at step {result.step:,}."
-    return (
-        f"{named(variable, ' or '.join(result.states))} stands at {figure} at step {result.step:,}."
-    )
+        return f"At step {result.step:,}, the mean of {variable.name} is {figure}."
+    subject = event(variable, result.states)
+    return f"At step {result.step:,}, {subject} is {figure} likely."
 
 
 def rows(result: Course) -> Iterator[Told]:
@@ -119,8 +117,9 @@ def _told(row: Row) -> str:
     first, last = min(each.first for each in row.runs), row.runs[-1].last
     if row.earlier:
         return f"the earlier findings, up to step {last:,}"
-    names = words.listing(dict.fromkeys(each.finding.variable.plain for each in row.runs), most=3)
-    return f"other findings on {names} at {steps(first, last)}"
+    names = dict.fromkeys(each.finding.variable.plain for each in row.runs)
+    about = f" on {words.listing(names)}" * (len(names) <= 2)
+    return f"other findings{about} at {steps(first, last)}"
 
 
 def _binned(values: Floats, count: int) -> Floats:

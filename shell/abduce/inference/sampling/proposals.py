@@ -11,7 +11,13 @@ import numpy as np
 from abduce.inference.beliefs import LOWEST, from_logs, log, log_total, shares
 from abduce.inference.exact import ordering
 from abduce.inference.methods import connected, impossible, is_table, weights_of
-from abduce.inference.polytree import ChainFamily, Propagation, TableFamily, families_of
+from abduce.inference.polytree import (
+    ChainFamily,
+    Propagation,
+    TableFamily,
+    families_of,
+    has_narrow_links,
+)
 from abduce.inference.sampling.forward import (
     Batch,
     Step,
@@ -180,10 +186,7 @@ class Sensors:
 def chain_of(network: Network, name: str, rank: Mapping[str, int]) -> ChainFamily | None:
     """None if it would carry too much, as when one factor takes in many parents at once."""
     parents = sorted(network.parents[name], key=rank.__getitem__)
-    # A link has what comes in, one parent and what goes on.
-    if all(
-        len(scope) <= 3 for scope, _ in network.discrete(name).parts(parents, {}, network.sizes)
-    ):
+    if has_narrow_links(network, name, parents):
         with suppress(TooLarge):
             return ChainFamily(network, name, parents)
     return None
