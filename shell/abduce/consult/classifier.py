@@ -3,6 +3,7 @@
 import warnings
 from collections.abc import Mapping
 from typing import Any, Self
+from unicodedata import normalize
 
 import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin
@@ -33,10 +34,11 @@ from abduce.learning.structure import (
     to_search,
 )
 from abduce.learning.tables import Fitted, Tables
+from abduce.learning.variables import new_variables
 from abduce.model.arrays import Floats
 from abduce.model.cases import MISSING, Column, code_type
 from abduce.model.network import Network
-from abduce.model.variable import is_missing
+from abduce.model.variable import Variable, is_missing
 from abduce.support import words
 from abduce.support.caching import cached_property
 from abduce.support.errors import AbduceError
@@ -55,17 +57,18 @@ _TOLERANCE = 1e-4
 class _Model:
     """Learned numbers, which are made into a network only when that is asked for."""
 
-    def __init__(self, found: Found, tables: Tables, fitted: Fitted) -> None:
-        self.found, self.tables, self.fitted = found, tables, fitted
+    def __init__(
+        self, variables: dict[str, Variable], found: Found, tables: Tables, fitted: Fitted
+    ) -> None:
+        self.variables, self.found, self.tables, self.fitted = variables, found, tables, fitted
 
     @cached_property
     def network(self) -> Network:
-        linked = self.found.linked()
+        linked = self.found.linked(Network(self.variables.values()))
         return linked.replacing(self.tables.named(self.fitted, [*linked.distributions.values()]))
 
     def posteriors(self, cases: coding.Encoded, target: str) -> Floats | None:
-        names, sizes = self.found.names, self.found.unlinked.sizes
-        absent = np.full(cases.size, MISSING, code_type(max(sizes.values())))
+        names, absent = self.found.names, np.full(cases.size, MISSING, self.tables.code_type)
         codes = np.array([cases.columns.get(name, absent) for name in names])
         return self.tables.posteriors(self.fitted, codes, names.index(target), self.found.reaches)
 
@@ -139,21 +142,21 @@ class Classifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             learned = network
         self._model, self.target_, self.classes_, self._states = learned, target, classes, states
         self._declared = frozenset(network.variables if network else ())
+        if isinstance(learned, Network):
+            matched = coding.match_columns(learned, {target: None, **columns})
+        else:
+            matched = {name: normalize("NFC", name) for name in columns}
+        self._variable_of = {name: learned.variables.get(own) for name, own in matched.items()}
         return self
 
     @property
     def network_(self) -> Network:
         return self._model if isinstance(self._model, Network) else self._model.network
 
-    @property
-    def _variables(self) -> Network:
-        """A network that has them, and perhaps nothing else."""
-        return self._model if isinstance(self._model, Network) else self._model.found.unlinked
-
     def predict_proba(self, X: Any) -> Floats:
         """A row for each case, and a column for each of `classes_`."""
         cases, target = self._encoded(self._columns(X)), self.target_
-        states = self._variables.variables[target].states
+        states = self._model.variables[target].states
         beliefs = self._model.posteriors(cases, target) if isinstance(self._model, _Model) else None
         if beliefs is None:
             scores = score_encoded(ExactEngine(self.network_), cases, {target: states})
@@ -236,7 +239,7 @@ class Classifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
 
     def _target_for(self, y: Any, columns: Mapping[str, Any], network: Network | None) -> str:
         name = getattr(y, "name", None)
-        target = self.target or (name if isinstance(name, str) else "")
+        target = normalize("NFC", self.target or (name if isinstance(name, str) else ""))
         if network and not target:
             raise AbduceError("bad-setting", "say which variable to diagnose, with target=")
         target = words.match(target, network.variables if network else ()) or target or "target"
@@ -269,23 +272,26 @@ class Classifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         ):
             own |= {"score": "aic", "least_gain": _LEAST_GAIN}
         settings = Settings(**own)
-        unlinked, sample = to_search(network, cases, settings, target)
         if network:
-            return discover(unlinked, sample, settings, False).announced()
-        found, problem, _ = find_links(unlinked, sample, settings)
+            return discover(
+                *to_search(network, cases, settings, target), settings, False
+            ).announced()
+        variables, sample = new_variables(cases, settings, None, target)
+        sizes = {each.name: len(each.states) for each in variables}
+        found, problem, _ = find_links(sizes, sample, settings)
         tables = Tables([(*own, at) for at, own in enumerate(found.parents)], problem.sizes)
         if fitted := tables.fit(problem.codes, sample.weights, found.reaches, settings):
             announce(sample.notes)
-            return _Model(found, tables, fitted)
-        return fit(found.linked(), sample, settings, False).announced()
+            return _Model(dict(zip(sizes, variables, strict=True)), found, tables, fitted)
+        return fit(found.linked(Network(variables)), sample, settings, False).announced()
 
     def _encoded(self, columns: dict[str, Any]) -> coding.Encoded:
         """A state that the cases never had is a gap; one that an expert never declared, a slip."""
-        network, coded = self._variables, {}
-        names = coding.match_columns(network, [self.target_, *columns])
-        for name in filter(names.__contains__, columns):
-            variable = network.variables[names[name]]
-            coded[variable.name], problems = coding.encode_values(variable, columns[name], name)
+        coded = {}
+        for name, values in columns.items():
+            if not (variable := self._variable_of.get(name)):
+                continue
+            coded[variable.name], problems = coding.encode_values(variable, values, name)
             for row, problem in problems.items():
                 if variable.name in self._declared or variable.cuts:
                     raise AbduceError("unknown-state", f"{coding.place_of(None, row)}: {problem}")

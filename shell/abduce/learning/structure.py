@@ -1,9 +1,9 @@
 """Finds the links as well as the numbers (Li, section 4.3)."""
 
 import re
-from collections.abc import Container, Sequence
+from collections.abc import Container, Mapping, Sequence
 from dataclasses import replace
-from itertools import chain, pairwise, product
+from itertools import chain, compress, pairwise, product
 from operator import itemgetter
 from typing import Any, NamedTuple
 
@@ -86,7 +86,6 @@ def only_declares(network: Network) -> bool:
 class Found(NamedTuple):
     """What a search found among the variables that have states and a column, by position."""
 
-    unlinked: Network
     names: list[str]
     parents: list[Family]
     reaches: Bools
@@ -104,12 +103,14 @@ class Found(NamedTuple):
         parents = {n: [self.names[each] for each in self.parents[at[n]]] for n in at}
         return undecided_links(parents, {(a, b) for a, b in links if is_settled[at[a], at[b]]})
 
-    def linked(self, shares: Sequence[Confidence] = (), resamples: int = 0) -> Network:
+    def linked(
+        self, unlinked: Network, shares: Sequence[Confidence] = (), resamples: int = 0
+    ) -> Network:
         """With the links, and in each `source` what is unsure about them."""
         share_of, loose = {each[:2]: each for each in shares}, set(self.undecided())
         distributions = []
         for name, parents in zip(self.names, self.parents, strict=True):
-            own, new = self.unlinked.distributions[name], [(self.names[at], name) for at in parents]
+            own, new = unlinked.distributions[name], [(self.names[at], name) for at in parents]
             unsure = ", ".join(" -> ".join(link) for link in new if link in loose)
             sources = (
                 own.source,
@@ -120,31 +121,27 @@ class Found(NamedTuple):
             source = "; ".join(filter(None, sources))
             if not own.has_numbers:
                 distributions.append(replace(own, parents=given, source=source))
-        return self.unlinked.replacing(distributions)
+        return unlinked.replacing(distributions)
 
 
 def find_links(
-    unlinked: Network, sample: Sample, settings: Settings
+    sizes: Mapping[str, int], sample: Sample, settings: Settings, draft: Network | None = None
 ) -> tuple[Found, Problem, Search]:
-    """Also the problem that was solved, and the search that solved it."""
-    names = _linkable(unlinked, sample)
-    if len(names) > MOST_COLUMNS:
-        raise TooLarge(f"{len(names):,} columns are over the limit of {MOST_COLUMNS:,}")
-    rules = rules_for(unlinked, names, settings)
-    codes = np.array([sample.columns[name] for name in names])
-    problem = Problem(codes, [unlinked.sizes[n] for n in names], sample.weights, rules, settings)
+    """Among the variables with these sizes. Also the problem, and the search that solved it."""
+    if len(sizes) > MOST_COLUMNS:
+        raise TooLarge(f"{len(sizes):,} columns are over the limit of {MOST_COLUMNS:,}")
+    rules = rules_for(draft, sizes, settings)
+    codes = np.array([sample.columns[name] for name in sizes])
+    problem = Problem(codes, list(sizes.values()), sample.weights, rules, settings)
     with settings.budget.task("Searching for links") as advance:
         search = problem.solve(advance)
-    return Found(unlinked, names, search.parents, search.reaches, rules), problem, search
-
-
-def _linkable(network: Network, sample: Sample) -> list[str]:
-    return [name for name, size in network.sizes.items() if size and name in sample.columns]
+    return Found(list(sizes), search.parents, search.reaches, rules), problem, search
 
 
 def discover(unlinked: Network, sample: Sample, settings: Settings, weigh: bool = True) -> Learned:
     """As `learn_structure`, with an account of how it went. Takes what `to_search` returns."""
-    names, notes = _linkable(unlinked, sample), list(sample.notes)
+    sizes = {name: size for name, size in unlinked.sizes.items() if size and name in sample.columns}
+    names, notes = list(sizes), list(sample.notes)
     if apart := words.listing(unlinked.in_declared_order(unlinked.variables.keys() - names)):
         message = f"looked for no links to {apart}: that takes states and a column"
         remedy = "write such links into the knowledge base, or give a real variable cuts"
@@ -158,9 +155,9 @@ def discover(unlinked: Network, sample: Sample, settings: Settings, weigh: bool 
     sample = sample._replace(notes=tuple(notes))
     if not names:
         return fit(unlinked, sample, settings, weigh)
-    found, problem, search = find_links(unlinked, sample, settings)
+    found, problem, search = find_links(sizes, sample, settings, unlinked)
     shares = confidence(problem, names, found.links) if settings.bootstrap else ()
-    learned = fit(found.linked(shares, settings.bootstrap), sample, settings, weigh)
+    learned = fit(found.linked(unlinked, shares, settings.bootstrap), sample, settings, weigh)
     how = settings.search_name, settings.score_name
     structure = Structure(*how, search.fresh_score, tuple(found.undecided()))
     return replace(
@@ -168,10 +165,11 @@ def discover(unlinked: Network, sample: Sample, settings: Settings, weigh: bool 
     )
 
 
-def rules_for(draft: Network, names: list[str], settings: Settings) -> Rules:
+def rules_for(draft: Network | None, sizes: Mapping[str, int], settings: Settings) -> Rules:
     """Among these variables. `draft` has the links and numbers that the expert wrote."""
+    names = list(sizes)
     required, forbidden = _matrix(settings.require, names), _matrix(settings.forbid, names)
-    if not only_declares(draft):
+    if draft and not only_declares(draft):
         for at, name in enumerate(names):
             own = np.array([each in draft.parents[name] for each in names])
             required[:, at] |= own
@@ -204,20 +202,25 @@ def rules_for(draft: Network, names: list[str], settings: Settings) -> Rules:
         rank = np.array([place.get(name, np.nan) for name in names])
         forbidden |= rank[:, None] > rank
         _refuse(required & forbidden, names, "is required, but goes against the order")
-    families: dict[str, tuple[str, ...]] = dict.fromkeys(names, ())
-    for parent, child in zip(*required.nonzero(), strict=True):
-        families[names[child]] += (names[parent],)
-    if any(families.values()):
-        graph.parents_first(families)  # It refuses a cycle, and prints it.
+    if np.count_nonzero(required):
+        _check_required(required, sizes, settings.max_parents)
     limit = settings.max_parents
-    for child, parents in filter(itemgetter(1), families.items()):
-        check_table_size(child, [draft.sizes[each] for each in (*parents, child)])
-        if limit is not None and len(parents) > limit:
-            message = f"{child} has {words.count(len(parents), 'required parent')}"
-            raise AbduceError("bad-setting", f"{message}, over the limit of {limit}")
     if limit is None:
         limit = UNPENALISED_PARENTS if settings.score == "log-likelihood" else len(names)
     return Rules(required, forbidden, limit, settings.least_gain)
+
+
+def _check_required(required: Bools, sizes: Mapping[str, int], limit: int | None) -> None:
+    families = {
+        name: tuple(compress(sizes, own))
+        for name, own in zip(sizes, required.T.tolist(), strict=True)
+    }
+    graph.parents_first(families)  # It refuses a cycle, and prints it.
+    for child, parents in filter(itemgetter(1), families.items()):
+        check_table_size(child, [sizes[each] for each in (*parents, child)])
+        if limit is not None and len(parents) > limit:
+            message = f"{child} has {words.count(len(parents), 'required parent')}"
+            raise AbduceError("bad-setting", f"{message}, over the limit of {limit}")
 
 
 def _ranks(tiers: Sequence[Sequence[str] | str], names: list[str]) -> Floats:

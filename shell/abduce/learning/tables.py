@@ -59,6 +59,7 @@ class Tables:
 
     def __init__(self, families: Sequence[Family], sizes: Sequence[int]) -> None:
         self._families, self._sizes = families, np.array(sizes)
+        self.code_type = code_type(max(sizes))
         # Smaller families are padded in front, with axes of length 1.
         most = max(map(len, families))
         members = np.array([(-1,) * (most - len(each)) + each for each in families]).T

@@ -58,16 +58,24 @@ def variables_in(
     cases: Any, settings: Settings, declared: Network | None = None, target: str = ""
 ) -> tuple[Network, Sample]:
     """A network without links: any declared variables, and one for each other usable column."""
+    new, sample = new_variables(cases, settings, declared, target)
+    return declared.replacing(variables=new) if declared else Network(new), sample
+
+
+def new_variables(
+    cases: Any, settings: Settings, declared: Network | None, target: str
+) -> tuple[list[Variable], Sample]:
+    """One for each usable column that is not declared. The sample has the declared ones too."""
     if declared:
         refuse_decisions(declared)
-    given, weights = columns_of(
-        cases, settings, [*(declared.variables if declared else ()), target]
-    )
+    known = declared.variables if declared else {}
+    given, weights = columns_of(cases, settings, [*known, target])
     columns = {name: as_column(values, name) for name, values in given.items()}
     if not (size := count_of(columns)):
         raise no_cases(cases)
     counts = weights.values if weights.values is not None and len(weights.values) == size else None
     matched = coding.match_columns(declared, columns) if declared else {}
+    pairs = [(known[own], columns[name]) for name, own in matched.items()]
     variables, notes = [], []
     for name, column in columns.items():
         if name in matched:
@@ -85,10 +93,8 @@ def variables_in(
         notes.append(note("cuts", message, "the bounds are in each variable's `cuts`"))
     if constant := [each.name for each in variables if len(each.states) == 1]:
         notes.append(note("constant", f"every case has the same {words.listing(constant)}"))
-    network = declared.replacing(variables=variables) if declared else Network(variables)
-    used = [*matched, *(each.name for each in variables)]
-    encoded = coding.encode(network, {name: columns[name] for name in used})
-    return network, sample_of(cases, encoded, weights, notes)
+    pairs += [(each, columns[each.name]) for each in variables]
+    return variables, sample_of(cases, coding.encode_columns(pairs, size), weights, notes)
 
 
 def _examine(

@@ -68,16 +68,22 @@ def encode(network: Network, cases: Any, unread: Collection[str] = ()) -> Encode
     require_units(network, matched, cases.units if isinstance(cases, CaseFile) else ())
     columns = {name: as_column(values, name) for name, values in given if name in matched}
     size = count_of(columns) if columns else len(getattr(cases, "index", ()))
+    wanted = [name for name in columns if matched[name] not in unread]
+    pairs = [(network.variables[matched[name]], columns[name]) for name in wanted]
+    return encode_columns(pairs, size, [name for name, _ in given if name not in matched])
+
+
+def encode_columns(
+    pairs: Iterable[tuple[Variable, Column | Floats]], size: int, unused: Iterable[str] = ()
+) -> Encoded:
+    """As `encode`, once it is known which column is whose."""
     coded: dict[str, Any] = {}
     problems: dict[int, str] = {}
-    for name, column in columns.items():
-        if matched[name] in unread:
-            continue
-        coded[matched[name]], wrong = encode_column(network.variables[matched[name]], column)
+    for variable, column in pairs:
+        coded[variable.name], wrong = encode_column(variable, column)
         for row, problem in wrong.items():
             problems[row] = f"{problems[row]}; {problem}" if row in problems else problem
-    unused = [name for name, _ in given if name not in matched]
-    return Encoded(coded, size, dict(sorted(problems.items())), unused)
+    return Encoded(coded, size, dict(sorted(problems.items())), list(unused))
 
 
 def match_columns(network: Network, names: Iterable[str]) -> dict[str, str]:
