@@ -290,6 +290,16 @@ def test_why_names_a_test_once_though_it_was_read_before_a_repair():
     assert all("other findings on Hot at" in row for row in rows)
 
 
+def test_why_is_about_the_likeliest_state_where_all_are_faults():
+    text = """variable Mode: drip, block { fault drip, block }
+    initial prior Mode: 0.3, 0.7
+    table Mode given previous Mode { drip: 0.9, 0.1; block: 0.1, 0.9 }"""
+    case = abduce.Consultation(abduce.loads(text))
+    case.step()
+    found = case.why("Mode")
+    assert (found.states, found.posterior) == (("block",), pytest.approx(0.3 * 0.1 + 0.7 * 0.9))
+
+
 def test_why_compares_two_through_time(either_way):
     case = worn(["no", "yes", "yes"])
     found = case.why("Wear", "worn", vs=("Wear", "failed"))

@@ -14,6 +14,7 @@ from abduce.support.errors import (
     TooLarge,
 )
 from abduce.support.limits import describe_bytes
+from abduce.support.numbers import percent
 
 
 def test_case_is_ignored_only_where_that_is_unambiguous():
@@ -66,3 +67,7 @@ def test_a_diagnostic_gives_as_much_of_its_place_as_is_known():
 def test_errors_survive_the_way_to_another_process(error):
     copy = pickle.loads(pickle.dumps(error))
     assert (type(copy), str(copy), copy.to_json()) == (type(error), str(error), error.to_json())
+
+
+def test_a_probability_and_its_complement_have_the_same_decimals():
+    assert [percent(0.001), percent(0.999)] == ["0.1%", "99.9%"]

@@ -271,7 +271,7 @@ def test_a_download_replays_and_resumes(start, kb):
 def test_without_the_extra_it_says_what_to_install(monkeypatch, capsys):
     monkeypatch.setitem(sys.modules, "uvicorn", None)
     assert cli.main(["serve", "car", "--port", "0", "--no-browser"]) != 0
-    assert "abduce[web]" in capsys.readouterr().err
+    assert "'.[web]'" in capsys.readouterr().err
 
 
 def test_blas_gets_its_threads_back_when_two_calls_overlap(monkeypatch):

@@ -11,6 +11,7 @@ from types import FrameType
 from abduce import storage
 from abduce.cli import terminal
 from abduce.support.errors import AbduceError
+from abduce.support.extras import require
 
 
 def configure_serve(parser: ArgumentParser) -> None:
@@ -23,14 +24,12 @@ def configure_serve(parser: ArgumentParser) -> None:
 
 
 def run_serve(arguments: Namespace) -> int:
-    try:
-        import uvicorn
+    for module in "uvicorn", "starlette":
+        require(module, "web", "`serve`")
+    import uvicorn
 
-        from abduce.web.server import application
-    except ModuleNotFoundError:
-        remedy = "install the extra `abduce[web]`: in abduce's folder, `pip install '.[web]'`"
-        raise AbduceError("not-installed", "`serve` needs Starlette and uvicorn", remedy) from None
     from abduce.web.cases import Cases, KnowledgeBase
+    from abduce.web.server import application
 
     knowledge = KnowledgeBase(storage.locate(arguments.kb))
     host, token = arguments.host, secrets.token_urlsafe(24)

@@ -140,12 +140,10 @@ def explained(case: Case, subject: Any, full: bool) -> Course:
         faults = [name for name in faults if not case.is_settled(name)] or faults
         first = rank(case.base, case.exact.beliefs(case.findings, faults), faults)[0]
         subject = first.variable, first.states
-    variable = variables[subject[0]]
-    states = subject[1] or variable.faults or ((variable.yes,) if variable.yes else ())
-    if not (states or variable.is_real):
-        belief = case.exact.beliefs(case.findings, [variable.name]).array(variable.name)
-        states = (variable.states[int(belief.argmax())],)
-    return course(past.carrier, past.stretches(case.span), variable.name, states, full)
+    name, states = subject
+    if not (states or variables[name].is_real):
+        states = rank(case.base, case.exact.beliefs(case.findings, [name]), [name])[0].states
+    return course(past.carrier, past.stretches(case.span), name, states or (), full)
 
 
 def dated(case: Case, found: Explanations) -> Explanations:

@@ -7,6 +7,7 @@ import numpy as np
 
 from abduce.consult.answers import Moment
 from abduce.consult.timing import History
+from abduce.diagnosis.faults import diagnoses
 from abduce.explain.course import Course, Row
 from abduce.io.language import notation
 from abduce.model.arrays import Floats
@@ -132,7 +133,7 @@ def _binned(values: Floats, count: int) -> Floats:
 def chart(result: History) -> dict[str, Any]:
     """For a report: the chance of a fault, in a frame of 100 by 100."""
     variable = result.variable
-    states = variable.faults or [variable.yes or variable.states[int(result.array[-1].argmax())]]
+    states = max(diagnoses(variable, result.array[-1]), key=lambda each: each.total).states
     chances = result.array[:, np.isin(variable.states, states)].sum(1)
     heights = _binned(chances, min(len(chances), _CHART_POINTS))
     points = zip(np.linspace(0, 100, len(heights)), 100 - 100 * heights, strict=True)
