@@ -168,17 +168,20 @@ class Teller:
             return f"{subject} {stands}: {reason}."
         if result.against:
             return self._objection(subject)
-        if result.is_leading and (result.posterior < 0.5 or not result.is_suspect):
-            if result.variables[result.variable].faults:
-                subject = f"No fault stands out. The likeliest, {subject},"
-            elif result.is_suspect and result.strength > 0:
-                subject = f"No cause stands out. The best lead, {subject},"
-            elif result.strength < 0:
-                subject = f"The findings point to no cause. They mainly speak against {subject}: it"
-            else:
-                choice = "Of all the variables, the findings move this one most"
-                return f"{subject} {stands}{self._reason()}. {choice}."
-        return f"{subject} {stands}{self._reason()}."
+        answer = f"{stands}{self._reason()}."
+        if not result.is_leading or (result.is_suspect and result.posterior >= 0.5):
+            return f"{subject} {answer}"
+        if result.is_suspect and result.posterior >= UNCOMMON and result.strength > 0:
+            return f"The best lead so far, {subject}, {answer}"
+        if result.variables[result.variable].faults:
+            return f"No fault stands out. The likeliest, {subject}, {answer}"
+        if result.strength < 0:
+            return (
+                f"The findings point to no cause. They mainly speak against {subject}: it {answer}"
+            )
+        if result.is_suspect:
+            return f"No cause stands out. The best lead, {subject}, {answer}"
+        return f"{subject} {answer} That is what the findings change most; it need not be a fault."
 
     def strongest(self, way: int) -> Step | None:
         """What matters given everything else, and not what happens to come first."""
@@ -222,9 +225,10 @@ class Teller:
             return f"as small effects add up, the largest from {_mention(step.findings[0])}"
         columns = zip_longest(*map(self._direct, direct or [step]))
         findings = [each for column in columns for each in column if each]
-        reasons = self.listed(findings, 2 if self.subject.startswith("“") else 3)
-        if len(direct) > 1 and len(findings) > 3:  # A count would match none of the rows.
-            reasons = f"{self.listed(findings[:2], 2)}, among others"
+        most = min(self.most, 2 if self.subject.startswith("“") else 3)
+        reasons = self.listed(findings, most)
+        if len(findings) > most:  # A second count, beside those in the rows, only confuses.
+            reasons = f"{self.listed(findings[: min(most, 2)], 2)}, among others"
         if eased and direct:
             return f"because of {reasons}, and because other causes have become less likely"
         is_all = len(alike) <= max(len(direct), 1)
@@ -245,9 +249,11 @@ class Teller:
         if main := pro if way > 0 else con if way < 0 else None:
             moved = f"{'up' if way > 0 else 'down'} from {self.start}"
             reason = f", {moved}, {self._because(main)}"
-            is_setback = con and not con.cause and not con.is_rest and self._points(con) > LARGE
-            if despite and main is pro and con and is_setback:
-                reason += f", despite {self.listed(con.reasons, 1)}"
+            if despite and main is pro and con and self._points(con) > LARGE:
+                if con.explains_away:
+                    reason += f", although {self._dismissal(is_introduced=True)}"
+                elif not con.cause and not con.is_rest:
+                    reason += f", despite {self.listed(con.reasons, 1)}"
             return reason if self.start != self.now else ", as before"
         if pro and con and self.shows(pro) and self.shows(con):
             return ": the findings for and against it about cancel out"
@@ -267,11 +273,11 @@ class Teller:
             reason = self._dismissal(is_introduced=is_likely)
         if is_likely:
             return f"{stands}{self._reason(despite=False)}, although {reason}."
-        if result.posterior > (result.prior + max(self.levels)) / 2 and result.prior < UNCOMMON:
-            start = f"it is uncommon to begin with ({self.start}), and the signs are not enough"
-            return f"{stands}: {start}."
+        start = f"it is uncommon to begin with ({self.start}), and " * (result.prior < UNCOMMON)
+        if start and result.posterior > (result.prior + max(self.levels)) / 2 > result.prior:
+            return f"{stands}: {start}the signs are not enough."
         if result.strength > -LEAST_STEP and not con.explains_away:
-            return f"{stands}. Some findings speak for it, but {reason}."
+            return f"{stands}: {start}{reason}, which offsets what speaks for it."
         is_rare = max(self.levels) < RARE
         return f"{stands}: {'it is rare to begin with, and ' * is_rare}{reason}."
 
@@ -432,8 +438,7 @@ class Teller:
     def closing(self) -> Iterator[str]:
         if self.result.unexplained:
             yield " ".join(self._unexplained())
-        if closing := " ".join(filter(None, [self._reasoning(), self._turn()])):
-            yield closing
+        yield from filter(None, [self._reasoning(), self._turn()])
 
     def _unexplained(self) -> Iterator[str]:
         left = self.result.unexplained

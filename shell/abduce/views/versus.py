@@ -7,7 +7,7 @@ from abduce.explain.account import LEAST_STEP, MINOR_POINTS, MINOR_STEP, Step
 from abduce.explain.doubts import Turn
 from abduce.explain.hypothesis import divided, weight
 from abduce.explain.why import Explanation
-from abduce.views.account import VISIBLE, Entry, Teller, event, is_undone, named, rounded
+from abduce.views.account import RARE, VISIBLE, Entry, Teller, event, is_undone, named, rounded
 from abduce.views.wording import agreeing
 
 REMOTE = 0.005
@@ -29,12 +29,17 @@ class Comparison(Teller):
     def headline(self) -> str:
         result = self.result
         first, second = map("{} ({})".format, self.events, map(rounded, result.chances))
-        if max(result.chances) < REMOTE:
-            return f"{first} and {second} are both very unlikely."
-        if min(result.chances) > 0.5:
-            return f"{first} and {second} are probably both there."
         lead, more = (1, "more") if result.posterior > 0.5 else (-1, "less")
         clauses = {at: clause for at in (0, 1) if (clause := self._clause(at))}
+        if max(result.chances) < REMOTE:
+            falls = (clauses[at] for at in clauses if self._net(at) < 0)
+            reason = self._joined(
+                ["both are rare to begin with"] * (max(self.pairs[0]) < RARE) + [*falls][:1]
+            )
+            return f"{first} and {second} are both very unlikely{f': {reason}' * bool(reason)}."
+        if min(result.chances) > 0.5:
+            reason = self._joined(clauses.values())
+            return f"{first} and {second} are probably both there{f': {reason}' * bool(reason)}."
         if abs(result.posterior - 0.5) < LEVEL:
             verdict = f"{first} and {second} are about equally likely"
             if not clauses or abs(result.prior - 0.5) < LEVEL / 2:
