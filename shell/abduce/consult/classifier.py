@@ -20,7 +20,7 @@ from abduce.consult.consultation import Consultation
 from abduce.inference.exact.engine import ExactEngine
 from abduce.inference.scoring import score_encoded
 from abduce.io.cases import coding
-from abduce.io.cases.columns import as_column, as_text, count_of, is_frame, named_columns
+from abduce.io.cases.columns import as_column, as_text, count_of, is_frame, looked_up, named_columns
 from abduce.learning.outcome import LearningWarning, announce
 from abduce.learning.parameters import fit
 from abduce.learning.sample import sample_for
@@ -226,7 +226,7 @@ class Classifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
 
     def _check_names(self, frame: Any, reset: bool) -> None:
         """scikit-learn's check takes as long as a small fit, so it gets only doubtful frames."""
-        names = frame.columns.tolist() if hasattr(frame.columns, "tolist") else []
+        names = np.asarray(frame.columns).tolist() if hasattr(type(frame), "items") else []
         if reset and set(map(type, names)) == {str} and len(set(names)) == len(names):
             self.feature_names_in_, self.n_features_in_ = np.array(names, object), len(names)
         elif reset or not names or names != list(getattr(self, "feature_names_in_", ())):
@@ -329,7 +329,7 @@ def _classes_in(y: Any, size: int) -> tuple[Any, Any]:
     if not are_text:
         check_classification_targets(np.tile(classes, 3))
     position = {each: at for at, each in enumerate(classes.tolist())}
-    return classes, np.fromiter(map(position.__getitem__, cells), np.intp, size)
+    return classes, looked_up(cells, position)
 
 
 def _states_for(classes: Any, network: Network | None, target: str) -> tuple[Any, tuple[str, ...]]:

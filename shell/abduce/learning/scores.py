@@ -206,7 +206,7 @@ class Scorer:
 
     def __init__(self, tally: Tally, score: str = "bic") -> None:
         self._tally, self._score = tally, score
-        self._price = math.log(max(tally.cases, 1)) / 2 if score == "bic" else score == "aic"
+        self._price = math.log(max(tally.cases, 1)) / 2 if score == "bic" else float(score == "aic")
         self._largest = max(tally.sizes)
         self._n_log_n: Callable[[Counts], Floats] = _n_log_n
         # Looking the terms up is several times faster, which shows unless the cases are many.
@@ -219,8 +219,8 @@ class Scorer:
             fits -= self._price * (tally.widths[:, None] - 2)
             scores, gains = self._by_column(fits, pairs.take(tally.starts, 0))
             gains.flat[:: len(gains) + 1] = -np.inf
-            for child, score in enumerate(scores.diagonal().tolist()):
-                self._known[child, ()] = score, gains[child]
+            for child, own in enumerate(gains):
+                self._known[child, ()] = scores.item(child, child), own
 
     def family(self, child: int, parents: Family) -> float:
         """The score on the cases that have the whole family, scaled up to all the cases."""

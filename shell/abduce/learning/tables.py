@@ -4,7 +4,6 @@ Shrinkage is worked out here for all learning. The classifier also fits and pred
 its cases are few, since building networks and planning for them would take most of its time.
 """
 
-import math
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import NamedTuple
@@ -99,22 +98,26 @@ class Tables:
 
         Also each cell as it would be without one of that cell's own cases.
         """
-        table_of, less = self._table_of, np.array([[0], [1]])
+        table_of, less = self._table_of, np.array([[[0]], [[1]]])
         starts = self._starts.take(table_of)
         places = np.arange(len(counts)) - starts
         firsts = starts + places % states
 
         def pooled(cells: Ints, size: Ints) -> Floats:
-            return np.asarray(np.maximum(np.bincount(cells, counts)[cells] - less, 0) + 1 / size)
+            sums = np.bincount(cells.ravel(), counts[None].repeat(len(cells), 0).ravel())
+            return np.asarray(np.maximum(sums.take(cells) - less, 0) + 1 / size)
 
         # Counts are pooled in the cell in which the other parents have their first states.
-        odds = overall = pooled(firsts, states)
-        for axis in range(len(self._shapes) - 1) if len(self._shapes) > 2 else ():
-            stride, size = self._strides[axis].take(table_of), self._shapes[axis].take(table_of)
-            alone = pooled(firsts + places // stride % size * stride, size)
-            acts = self._is_member[min(axis, len(self._shapes) - 3)].take(table_of)
-            odds = np.where(acts, odds * alone / (overall + 1), odds)
-        whole, without = odds
+        odds = overall = pooled(firsts[None], states)
+        if (axes := len(self._shapes) - 1) > 1:
+            stride, size = self._strides[:-1].take(table_of, 1), self._shapes[:-1].take(table_of, 1)
+            apart = len(counts) * np.arange(axes)[:, None]
+            alone = pooled(firsts + apart + places // stride % size * stride, size)
+            acts = self._is_member[:-1] & self._is_member[-3]
+            odds = odds * np.multiply.reduce(
+                alone / (overall + 1), 1, where=acts.take(table_of, 1), keepdims=True
+            )
+        whole, without = odds[:, 0]
         total = self._totals(whole)
         return whole / total, without / (total - whole + without)
 
@@ -145,7 +148,7 @@ class Tables:
             counts = seen + np.bincount(filled.cells, expected, len(seen))
             numbers = counts / self._totals(counts)
             before, logs = logs, np.log(numbers)
-            if counts @ (logs - before) <= least:
+            if np.add.reduce(counts * (logs - before)) <= least:
                 break
         return Fitted(numbers, worths)
 
@@ -184,11 +187,13 @@ class Tables:
     def _completions(self, codes: Ints, acts: Bools) -> Completions | None:
         """Fills a gap if its table `acts` in that case. None if there are too many ways."""
         gaps = (codes < 0) & acts
-        if np.logaddexp.reduce(np.log(self._sizes) @ gaps) > math.log(_MOST_CODES / len(codes)):
-            return None
         spans = np.where(gaps, self._sizes[:, None], 1).cumprod(axis=0)
-        counts = spans[-1]
-        firsts, owners = counts.cumsum() - counts, np.arange(len(counts)).repeat(counts)
+        counts, most = spans[-1], _MOST_CODES // len(codes)
+        ends = counts.cumsum()
+        # A product that overflows has passed the limit on its way.
+        if spans.item(spans.argmax()) > most or ends.item(-1) > most:
+            return None
+        firsts, owners = ends - counts, np.arange(len(counts)).repeat(counts)
         filled = codes.take(owners, 1)
         # A completion's number within its case has a digit for each gap.
         column, at = np.divmod(gaps.take(owners, 1).ravel().nonzero()[0], len(owners))
@@ -202,7 +207,7 @@ class Tables:
 
 def _matters(reaches: Bools, known: Bools) -> Bools:
     """By variable and case. With nothing known at or below it, a variable's table sums to 1."""
-    return np.asarray(reaches.astype(np.float32) @ known > 0)
+    return np.asarray(reaches.astype(np.float32).dot(known.astype(np.float32)) > 0)
 
 
 def with_priors(network: Network, sample: Sample, even: float | None) -> Network:

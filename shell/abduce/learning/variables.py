@@ -107,7 +107,7 @@ def _examine(
 ) -> Iterator[Variable | Diagnostic]:
     """Beside its weights alone, a column differs in every row without being an identifier."""
     if isinstance(column, Column) and not isinstance(column, TextColumn):
-        yield Variable(name, column.states)
+        yield _YES_NO.but(name=name, states=column.states)
         return
     texts, numbers, counts = _values_in(column, weights)
     filled = rows = np.add.reduce(counts).item()
@@ -198,7 +198,8 @@ def _numeric(
         spellings.setdefault(value, []).append(text)
     for alike in (each for each in spellings.values() if len(each) > 1):
         yield note("same-number", f"took {words.listing(alike)} to be one state of {name}")
-    yield Variable(name, tuple(_WHOLE.sub("", each[0]) for each in spellings.values()))
+    states = tuple(_WHOLE.sub("", each[0]) for each in spellings.values())
+    yield _YES_NO.but(name=name, states=states)
 
 
 def _worded(
@@ -232,11 +233,10 @@ def _spelling(text: str) -> str:
 
 def _as_yes_no(spellings: list[str]) -> tuple[str, str] | None:
     """The states, if every cell is a yes or a no, even where only one of the two occurs."""
-    pair = yes_and_no(spellings)
-    if pair and pair[0].casefold() != "yes":
-        return pair
+    if pair := yes_and_no(spellings):
+        return YES_NO if pair[0].casefold() == "yes" else pair
     # `N` alone could be north.
-    has_word = any(len(each) > 1 and each.isalpha() for each in spellings)
+    has_word = max(map(len, ["", *filter(str.isalpha, spellings)])) > 1
     return YES_NO if has_word and None not in map(_YES_NO.find_state, spellings) else None
 
 
@@ -259,8 +259,7 @@ def _slips(name: str, seen: dict[str, float]) -> Iterator[Diagnostic]:
 def _natural(state: str) -> list[Any]:
     """Sorts `5-9` before `10-14`."""
     parts: list[Any] = _DIGITS.split(state.casefold())
-    for at in range(1, len(parts), 2):
-        parts[at] = len(parts[at]), parts[at]
+    parts[1::2] = map(float, parts[1::2])
     return parts
 
 
