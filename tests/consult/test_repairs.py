@@ -11,6 +11,7 @@ from abduce.shell import COMMANDS, Session
 from abduce.shell.journal import commands
 from abduce.support.errors import AbduceError
 from tests.examples import check_examples
+from tests.shell.talk import Talk
 
 LINE = """
 variable CableCut { fault; repair 40 }
@@ -238,3 +239,21 @@ def test_ten_repairs_under_a_gate_of_200_causes(opened):
 
 def test_the_page(tmp_path):
     assert check_examples("docs/actions.md", tmp_path) > 3
+
+
+def test_a_repaired_part_is_explained_only_once_the_complaint_has_gone(tmp_path):
+    case = Talk("load satellite").consultation
+    case.observe({"Service": "down", "RecentLightning": "yes", "PowerLight": "dark"})
+    case.repair("NoPower")
+    case.observe({"Service": "down"})
+    assert case.why().variable == case.report(tmp_path / "down.html").explains == "LnbDead"
+    case.observe({"Service": "normal"})
+    assert case.report(tmp_path / "up.html").explains == "NoPower"
+
+
+def test_a_label_in_the_list_of_findings_wraps_in_its_column():
+    case = Talk("load satellite").consultation
+    case.observe({"PowerLight": "dark"})
+    case.repair("NoPower")
+    *_, first, second = str(case.evidence()).splitlines()
+    assert second.index("failed") == first.index("The modem")

@@ -103,3 +103,4 @@ def test_the_toolbar_keeps_the_latest_findings_in_view():
     shell = Talk("load car", "do PumpBad", "observe NoStart, NoCrank, Headlights = off")
     assert "do PumpBad = yes, NoStart = yes" in toolbar(shell, 140)
     assert toolbar(shell, 50) == " Car won't start │ 3 earlier, Headlights = off"
+    assert toolbar(Talk("load car", "repair StarterBad"), 80).endswith("│ repair StarterBad")

@@ -96,3 +96,8 @@ def test_a_stored_interview_that_now_ends_sooner_leads_to_the_same_case():
     lines = ["load two.kb", "observe S", "consult", "why", "skip", "U = no", "undo", "undo"]
     Path("a.consult").write_text("".join(f"> {each}\n" for each in [*lines, "T = no", "skip"]))
     assert Talk("run a").case == {"S": "yes", "T": "no"}
+
+
+def test_no_is_not_taken_for_a_misspelt_undo(car):
+    car.do("observe NoStart, NoCrank, GaugeEmpty", "consult faults")
+    assert car.refusal("no").help.startswith("answer bright, dim or off")

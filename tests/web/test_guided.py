@@ -271,19 +271,20 @@ def test_decisions(serve, visit):
         asks(page, re.compile(question))
         press(page, "Yes")
     # Once the test is made, `not_done` cannot be its result.
-    expect(page.locator(".step .choice")).to_have_text(["Positive", "Negative"])
+    expect(page.locator(".step .choice")).to_contain_text(["Positive", "Negative"])
+    expect(page.locator(".step .choice")).to_have_count(2)
     press(page, "Positive")
     expect(page.locator(".choice.best")).to_contain_text("Antibiotic")
     strep, other = 0.15 * 0.2 * 0.6 * 0.7 * 0.85, 0.85 * 0.6 * 0.2 * 0.3 * 0.05
     expect(page.locator(".fault")).to_contain_text(f"{strep / (strep + other):.1%}")
-    press(page, "The rapid antigen test Positive")
+    press(page, "The rapid antigen test The swab is positive")
     press(page, "Negative")
     expect(page.locator(".choice.best")).to_contain_text("Watch")
     press(page, "Finish now")
     asks(page, "Stopped early: a decision is still open.")
     press(page, "Carry on")
     press(page, "Watch")
-    asks(page, "Antibiotic, or watchful waiting: watch.")
+    asks(page, "Antibiotic, or watchful waiting: you chose watch.")
 
 
 def test_time(serve, visit):

@@ -182,7 +182,10 @@ def leading(engine: ExactEngine, findings: Findings) -> tuple[str, tuple[str, ..
     beliefs = engine.beliefs(findings, doubted)
     if marks_faults(network):
         first = rank(network, beliefs, names)[0]
-        if first.total < 0.5 and (parts := [p for p in taken_out(network) if p.name in doubted]):
+        parts = [part for part in taken_out(network) if part.name in doubted]
+        now = (each for each in findings.values() if each.variable.is_present)
+        still_fails = any(each.state in each.variable.complaints for each in now)
+        if first.total < 0.5 and parts and not still_fails:
             # Nothing stands out now, which may be because the fault has been put right.
             was = {p: sum(beliefs[p.name][state] for state in p.original.faults) for p in parts}
             if was[part := max(was, key=was.__getitem__)] >= 0.5:

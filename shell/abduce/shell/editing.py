@@ -107,7 +107,10 @@ def toolbar(session: Session, width: int) -> str:
     parts = [clipped(case.base.name or session.source.name, width // 3)]
     parts += [f"step {case.now:,}"] if case.past else []
     parts += [method.name] if method.name != "auto" else []
-    entries, total = [str(each) for each in case.entries[-width:]], len(case.entries)
+    latest, total = case.entries[-width:], len(case.entries)
+    entries = [
+        f"repair {each.finding.name}" if each.command == "repair" else str(each) for each in latest
+    ]
     room = width - cell_len(_GAP.join(parts) + _GAP) - 2
     listed = ", ".join(entries) or "no findings"
     while len(entries) > 1 and cell_len(listed) > room:

@@ -353,7 +353,8 @@ def _not_an_answer(line: str, question: Question | Instruction) -> AbduceError:
         return AbduceError("unknown-state", message, remedy)
     states = [spell_answer(state) for state in question.variable.states]
     choices = words.listing([*states, *(["a number"] if question.takes_number else [])], "or")
-    close = words.nearest(line, [*states, *REPLIES])
+    # `no` is near `undo` and `snow`, but it is no slip for either.
+    close = line.lower() not in ("yes", "no") and words.nearest(line, [*states, *REPLIES])
     remedy = f"answer {choices}; or type {words.listing(REPLIES, 'or')}"
     return AbduceError(
         "unknown-state",

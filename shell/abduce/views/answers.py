@@ -114,7 +114,7 @@ def evidence(result: Evidence, width: int) -> Iterator[Line]:
         for each in runs:
             yield [told(*each)]
         yield [(f"Now, at step {now:,}:", NAME), " no findings" * (not rows)]
-    yield from table(rows, "<<") or [["There are no findings."]] * (not now)
+    yield from table(rows, "<w", width) or [["There are no findings."]] * (not now)
 
 
 def steps(first: int, last: int) -> str:

@@ -28,8 +28,8 @@ CAUTION = "yellow"
 RECORDED_WIDTH = 78
 """Recorded output is indented by two, and should fit 80 columns."""
 PROSE_WIDTH = 100
-_BREAKS = re.compile(r"(?<![=→←±:])(?<!\d(?= →))(?<!%(?= →)) (?!!?= |± |\| |-> )")
-"""The spaces that are not within `X = s`, `Fuel: low`, `20% → 38%` or `→ X`."""
+_BREAKS = re.compile(r"(?<![=→←±:])(?<!\d(?= →))(?<!%(?= →)) (?!!?= |± |\| |-> |°)")
+"""The spaces that are not within `X = s`, `Fuel: low`, `20% → 38%`, `3 °C` or `→ X`."""
 _WORD, _WHOLE_WORDS = re.compile(r"\S"), re.compile(r".*\S(?=\s)")
 _BIDI = [*range(0x202A, 0x202F), *range(0x2066, 0x206A), 0x2028, 0x2029]
 _ESCAPES = {code: ascii(chr(code))[1:-1] for code in [*range(32), *range(127, 160), *_BIDI]}

@@ -218,7 +218,7 @@ def _deciding(consultation: Consultation, skips: list[str], is_stopped: bool) ->
     variables, utility = case.base.variables, decisions.amount(advice.utility, advice.problem.scale)
     if (name := advice.decision) is None or is_stopped:
         taken = [case.findings[each] for each in case.base.decisions if each in case.findings]
-        lines = [f"{title(each.variable)}: {each.state}." for each in taken]
+        lines = [f"{title(each.variable)}: you chose {each.state}." for each in taken]
         lines.append(f"The expected utility is {utility}.")
         if name:
             return _conclusion("stopped", "Stopped early: a decision is still open.", lines)
