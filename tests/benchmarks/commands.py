@@ -228,7 +228,6 @@ def milliseconds(call, cap):
     except KeyboardInterrupt:
         return inf
     except AbduceError as refusal:
-        print(f"refused: {refusal.message}", file=sys.stderr)
         return inf if "seconds" in refusal.message else -1
     finally:
         signal.setitimer(signal.ITIMER_REAL, 0)
@@ -257,6 +256,7 @@ def consultations(name, folder, seed, cap):
             path.write_text(plant(int(name), kind, seed))
         findings, cast = story(path, seed)
         for at, interface in enumerate((in_python, in_shell, in_server)):
+            gc.set_threshold(700 if interface is in_python else 500_000)  # As `abduce` sets it.
             for line, call in interface(path, findings, cast, LINES[kind]):
                 # The server keeps to the cap by itself.
                 times[line][at] = milliseconds(call, cap * (interface is not in_server))
@@ -273,7 +273,7 @@ def main():
     parser.add_argument("folder", type=Path, help="with formats/ in it")
     parser.add_argument("--inputs", nargs="+", default=[*SIZES, *REAL])
     parser.add_argument("--seed", type=int, default=0)
-    parser.add_argument("--cap", type=int, default=10, help="seconds for each call")
+    parser.add_argument("--cap", type=int, default=20, help="seconds for each call")
     parser.add_argument("--all", action="store_true", help="a row for every command")
     arguments = parser.parse_args()
     untimed = COMMANDS.keys() - set(map(command, chain(*LINES.values())))

@@ -14,6 +14,7 @@ import numpy as np
 import abduce
 from abduce.consult import case as cases
 from abduce.consult.record import Record
+from abduce.explain import doubts
 from abduce.inference.temporal import steps
 from abduce.model.findings import observed
 from abduce.shell import journal
@@ -67,6 +68,16 @@ def clash(network):
             case.observe(name, state)
 
     return job
+
+
+def all_is_well(units=500):
+    """`why`, where each of many parts was tested and one test failed."""
+    unit = "variable F# { fault }; prior F#: 0.01; variable T#"
+    unit += "; table T# given F# { yes: 0.9; no: 0.05 }"
+    network = abduce.loads("\n".join(unit.replace("#", str(at)) for at in range(units)))
+    case = abduce.Consultation(network)
+    case.observe({f"T{at}": not at for at in range(units)})
+    return case.why
 
 
 # What would be done without each special path
@@ -131,6 +142,7 @@ def special_paths(folder):
         "Spelling like rows once": ("`save`", keeping, steps, "distinct_rows", all_distinct),
         "Remembered layers": ("`graph`, SVG", drawing, layout, "_layers", layers.__wrapped__),
         "Giving up a start": ("`graph`, SVG", drawing, layout, "_PATIENCE", layout._SWEEPS),
+        "Passing over the expected": ("`why`", all_is_well(), doubts, "exp", lambda _: 0),
         "Remembered widths": ("`beliefs`", overview.__str__, text, "_length", uncached),
         "Trying plain JSON first": ("`beliefs`", as_json, result, "json_line", converting),
     }

@@ -339,3 +339,21 @@ def test_a_bad_comparison_is_refused(line, said):
     session.execute("load car")
     session.execute("observe NoStart")
     assert said in session.execute(line).outcome.message
+
+
+def test_among_very_many_findings_a_state_and_a_reading_point_to_their_rivals():
+    text = """variable A { fault }; variable B { fault }; variable C { fault }
+    prior A: 0.01; prior B: 0.01; prior C: 0.01
+    variable Down; noisy-or Down { A: 0.9; B: 0.9; C: 0.9; leak: 0.001 }
+    variable Lamp; table Lamp given B { yes: 0.9; no: 0.01 }
+    variable Heat: real; gaussian Heat given C { yes: 3 sd 1; no: 0 sd 1 }"""
+    faint = {f"W{at}": True for at in range(70)}
+    text += "".join(
+        f"\nvariable {n}; table {n} given Down {{ yes: 0.5; no: 0.499 }}" for n in faint
+    )
+    for finding, rival in ({"Lamp": True}, "B"), ({"Heat": 3.2}, "C"):
+        case = abduce.Consultation(abduce.loads(text))
+        case.observe(faint | finding)
+        case.likelihood("Down", {"yes": 1, "no": 0.001})
+        steps = case.why("A").to_json()["account"]
+        assert [step["rival"] for step in steps if step["rival"]] == [rival]
