@@ -310,20 +310,23 @@ def _absorb_lowest(
         name: each for name, each in absent.items() if name not in above and name not in targets
     }
     offset = np.zeros(count_cases(columns))
-    links: dict[str, list[tuple[Bools, Floats]]] = defaultdict(list)
+    links: dict[tuple[str, int], list[tuple[Bools, float]]] = defaultdict(list)
     logs: dict[str, Floats] = {}
 
     def add_logs() -> None:
         for name, lowest in absent.items():
-            _, constant, by_parent = network.gate(name).cumulative(network.sizes)
-            offset[lowest] += np.log(constant[0])
-            for parent, terms in by_parent.items():
-                links[parent].append((lowest, terms[:, 0]))
-        for parent, own in links.items():
-            cases, misses = map(np.array, zip(*own, strict=True))
+            gate = network.gate(name)
+            *misses, leak = np.log(gate.draws[:, 0]).tolist()
+            offset[lowest] += leak
+            for cause, miss in zip(gate.causes, misses, strict=True):
+                links[cause].append((lowest, miss))
+        for (parent, state), own in links.items():
+            cases, terms = map(np.array, zip(*own, strict=True))
             # Its exponential is 0, but unlike -inf it can be multiplied by 0.
-            each = cases.T @ np.maximum(np.log(misses), _LOG_ZERO)
-            logs[parent] = np.where(each > _LOG_ZERO, each, -np.inf)
+            each = np.maximum(terms, _LOG_ZERO) @ cases
+            if parent not in logs:
+                logs[parent] = np.zeros((len(offset), network.sizes[parent]))
+            logs[parent][:, state] = np.where(each > _LOG_ZERO, each, -np.inf)
 
     trapping(add_logs, divide="ignore")
     if any(((each < -600) & (each > -np.inf)).any() for each in logs.values()):
