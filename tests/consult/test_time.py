@@ -343,3 +343,15 @@ def test_a_spreadsheets_padding_is_no_step(text, last, tmp_path):
     case = abduce.Consultation(read(WEAR))
     case.feed(read_cases(tmp_path / "log.csv", log=True))
     assert case.now == last
+
+
+def test_a_repair_at_an_earlier_step_is_listed(tmp_path):
+    case = abduce.Consultation(abduce.load("bearing"))
+    case.feed({"Growl": ["yes", "yes"]})
+    case.step(2)
+    case.repair("Bearing")
+    case.step(5)
+    lines = str(case.evidence()).splitlines()
+    assert lines[:2] == ["it growls at steps 0 to 1", "repair Bearing at step 3"]
+    case.report(tmp_path / "case.html")
+    assert "<li>repair Bearing at step 3</li>" in (tmp_path / "case.html").read_text()

@@ -205,7 +205,8 @@ def test_drawings_and_the_report(tmp_path):
     assert sum(each.tag.endswith("polygon") for each in shapes) == 2
     assert sum(each.get("rx") == "0" for each in shapes) == 2
     case.report(tmp_path / "case.html")
-    assert "expected utility 22.5" in (tmp_path / "case.html").read_text()
+    page = (tmp_path / "case.html").read_text()
+    assert "expected utility 22.5\n  option" in page
 
 
 def test_no_command_fails_but_in_words(tmp_path, monkeypatch):

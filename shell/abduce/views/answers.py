@@ -108,13 +108,22 @@ def evidence(result: Evidence, width: int) -> Iterator[Line]:
         for command, each, when in result.case.entries
     ]
     if now := result.case.now:
-        runs, earlier = result.runs(MOST_RUNS)
-        if earlier:
-            yield [(f"{words.count(earlier, 'earlier run')} of findings, and then:", QUIET)]
-        for each in runs:
-            yield [told(*each)]
+        yield from ([line] for line in earlier_steps(result.case))
         yield [(f"Now, at step {now:,}:", NAME), " no findings" * (not rows)]
     yield from table(rows, "<w", width) or [["There are no findings."]] * (not now)
+
+
+def earlier_steps(case: Case) -> list[str]:
+    """The latest runs of like findings before the present step, and what was done among them."""
+    runs, earlier = Evidence(case).runs(MOST_RUNS)
+    done, step = [], 0
+    for span in case.past.spans if case.past else ():
+        acts = (each for each in span.entries if each.command in ("repair", "do"))
+        done += [(step, f"{_entry(each.command, each.finding)} at step {step:,}") for each in acts]
+        step += span.stretch.length
+    dated = [*((each.last, told(*each)) for each in runs), *done[-MOST_RUNS:]]
+    lines = [line for _, line in sorted(dated, key=lambda each: each[0])]
+    return [f"{words.count(earlier, 'earlier run')} of findings, and then:"] * bool(earlier) + lines
 
 
 def steps(first: int, last: int) -> str:

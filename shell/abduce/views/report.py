@@ -4,7 +4,6 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
-from abduce.consult.changes import Evidence
 from abduce.consult.report import Report
 from abduce.explain.why import Explanation
 from abduce.model.findings import Finding
@@ -14,8 +13,7 @@ from abduce.support.numbers import figure, number, points
 from abduce.views import document, time, view
 from abduce.views import explanation as why
 from abduce.views.account import told
-from abduce.views.answers import MOST_RUNS
-from abduce.views.answers import told as run_told
+from abduce.views.answers import earlier_steps
 from abduce.views.drawing import fill, svg
 from abduce.views.interview import caveats
 from abduce.views.text import QUIET, Line, Lines, paragraph, plain_text
@@ -45,8 +43,7 @@ def page(report: Report, suffix: str) -> str:
         findings=[each for name, each in case.findings.items() if name not in case.recalled],
         now=case.now,
         variables=len(case.base.present),
-        earlier=case.now and Evidence(case).runs(MOST_RUNS),
-        told=run_told,
+        earlier=case.now and earlier_steps(case),
         charts=list(map(time.chart, report.histories)),
         course=report.course and (time.headline(report.course), list(time.rows(report.course))),
         interventions=list(case.set_by_hand.values()),
