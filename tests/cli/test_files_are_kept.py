@@ -56,7 +56,7 @@ def test_a_file_is_replaced_only_when_asked(name, call, asking, capsys):
     assert Path(name).read_text() == "mine"
     asked = [*call, "--force"] if "force" in asking else [*call[:-1], call[-1] + asking]
     assert main(asked) == 0
-    assert "lung" in files.read_text(name)
+    assert "lung" in files.read_bytes(name).decode()
 
 
 def test_python_asks_in_the_same_way():
@@ -77,7 +77,7 @@ def test_python_asks_in_the_same_way():
             write(name)
         assert Path(name).read_text() == "mine"
         write(name, replace=True)
-        assert "lung" in files.read_text(name)
+        assert "lung" in files.read_bytes(name).decode()
 
 
 def test_a_variable_may_be_called_replace():
