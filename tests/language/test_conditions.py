@@ -241,6 +241,11 @@ def test_lines_that_a_component_makes_alike_both_count():
         assert [beliefs[name]["yes"] for name in ("P.X", "P.Y")] == pytest.approx([0.7, 0.375])
 
 
+def test_a_double_denial_is_written_as_a_line_of_its_own():
+    text = "variable A\nvariable B\nprior A: 0.5\nnoisy-or B { A: 0.5; not (not A): 0.2 }"
+    assert read(write(read(text))).table("B")[:, 0] == pytest.approx([1 - 0.5 * 0.8, 0])
+
+
 def test_an_export_with_huge_counters_is_refused_before_it_is_built(tmp_path):
     with pytest.raises(TooLarge, match="helper nodes for X"):
         storage.save(plant(1000, "rule X if at least 500 of (ALL)"), tmp_path / "plant.bif")

@@ -1,7 +1,8 @@
 import numpy as np
 import pytest
 
-from abduce import LearningWarning, learn_parameters, storage
+from abduce import LearningWarning, learn_parameters, sample, storage
+from abduce.model.cases import MISSING
 
 BARE = "variable Fan: on, off\nvariable Load: real\nvariable Temp: real\nFan, Load -> Temp"
 
@@ -77,3 +78,18 @@ def test_many_cases_do_correct_a_slope():
     network = storage.loads(PIPE + "gaussian Flow: 22 sd 4")
     fitted = learn_parameters(network, {"Flow": flows, "Drop": 70 - flows}).distributions["Drop"]
     assert fitted.weights[0, 0] == pytest.approx(-1, abs=0.02)
+
+
+def test_odds_are_learned_through_gaps_beside_a_rule():
+    risks = """variable A; variable B; variable Ill
+        prior A: 0.3; prior B: 0.6
+        logistic Ill { base: 0.2; A: odds * 4; B: odds * 2 }
+    """
+    rules = "".join(f"variable R{at}; rule R{at} if Ill and A\n" for at in range(8))
+    cases = sample(storage.loads(risks + rules), 200)
+    cases["B"].codes[::3] = MISSING
+    beside, alone = (
+        learn_parameters(network, {name: cases[name] for name in network.variables})
+        for network in map(storage.loads, [risks + rules, risks])
+    )
+    assert beside.table("Ill") == pytest.approx(alone.table("Ill"), abs=1e-4)

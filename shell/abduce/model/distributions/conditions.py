@@ -128,6 +128,8 @@ def spelled(
             if variable.states[state] == variable.implied:
                 return "not " * is_denied + quote(name)
             return f"{quote(name)} {'!' * is_denied}= {quote(variable.states[state])}"
+        case Not(Not() as term):
+            return f"not ({inner(term, 0)})"  # Without brackets, the two would cancel when read.
         case Not(term):
             return f"not {inner(term, 3)}"
     needed, terms = condition

@@ -221,6 +221,9 @@ class _ByPattern(Logistic):
     def always_allows(self, weights: Sequence[float]) -> bool:
         return any(weights)
 
+    def chances(self, worlds: Worlds) -> Floats:
+        return Conditional.chances(self, worlds)  # From its parts, as its rows are no odds.
+
     def _row_of(self, key: Open) -> Ints:
         return np.asarray(key.total(np.append(2 ** np.arange(len(self.conditions)), 0)))
 
