@@ -147,3 +147,5 @@ def test_messages_pass_through_a_logistic_of_many_risk_factors():
 def test_a_logistic_past_the_budget_is_refused(count):
     with pytest.raises(TooLarge, match=r"of memory|risk factors"):
         at_risk(count).query("Y")
+    with pytest.raises(TooLarge):
+        at_risk(count).method.price({})

@@ -182,6 +182,15 @@ def _is_chain(network: Network, name: str) -> bool:
     return is_too_large or has_narrow_links(network, name, parents)
 
 
+def _entries(network: Network, name: str) -> int:
+    """About how many numbers its family holds."""
+    if not _is_chain(network, name):
+        return _table_size(network, name)
+    if has_narrow_links(network, name, parents := network.parents[name]):
+        return network.discrete(name).rows.size
+    return ChainFamily(network, name, parents).steps.size
+
+
 class Propagation:
     """The messages among some families, listed parents first."""
 
@@ -273,12 +282,7 @@ class Polytree(Method):
     def price(self, findings: Findings, targets: Targets = None) -> Price:
         _outwards(network := self.network)
         names = self.scope(findings, targets).names
-        entries = sum(
-            network.discrete(name).rows.size
-            if _is_chain(network, name)
-            else _table_size(network, name)
-            for name in names
-        )
+        entries = sum(_entries(network, name) for name in names)
         cost = Cost(2 * _WORK_A_VISIT * len(names) + 200 * entries, _BYTES_AN_ENTRY * entries)
         self.budget.require_memory(cost)
         return Price(*cost)

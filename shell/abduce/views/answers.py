@@ -108,7 +108,8 @@ def evidence(result: Evidence, width: int) -> Iterator[Line]:
         for command, each, when in result.case.entries
     ]
     if now := result.case.now:
-        yield from ([line] for line in earlier_steps(result.case))
+        for line in earlier_steps(result.case):
+            yield [line]
         yield [(f"Now, at step {now:,}:", NAME), " no findings" * (not rows)]
     yield from table(rows, "<w", width) or [["There are no findings."]] * (not now)
 
