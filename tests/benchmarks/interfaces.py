@@ -119,7 +119,7 @@ def special_paths(folder):
     def retracting():
         seen.retract(first.name), seen.beliefs(), seen.undo(), seen.beliefs()
 
-    def drawing():
+    def drawing(picture=picture):
         layers.cache_clear()
         picture.document(".svg")
 
@@ -130,6 +130,7 @@ def special_paths(folder):
         partial(long.case.carried_to, bearing),
         partial(journal.commands, long.case),
     )
+    alarm = partial(drawing, abduce.Consultation(abduce.load(folder / "alarm.bif.gz")).graph())
     uncached = text._length.__wrapped__
     observing = "35 times `observe`, hepar2", one_by_one(hepar2)
     forgotten = property(lambda self: None, lambda self, case: None)
@@ -141,7 +142,7 @@ def special_paths(folder):
         "Keeping a log's columns": ("`reload`", reloading, cases, "_is_alike", lambda *_: False),
         "Spelling like rows once": ("`save`", keeping, steps, "distinct_rows", all_distinct),
         "Remembered layers": ("`graph`, SVG", drawing, layout, "_layers", layers.__wrapped__),
-        "Giving up a start": ("`graph`, SVG", drawing, layout, "_PATIENCE", layout._SWEEPS),
+        "Giving up a start": ("SVG, alarm", alarm, layout, "_PATIENCE", layout._SWEEPS),
         "Passing over the expected": ("`why`", all_is_well(), doubts, "exp", lambda _: 0),
         "Remembered widths": ("`beliefs`", overview.__str__, text, "_length", uncached),
         "Trying plain JSON first": ("`beliefs`", as_json, result, "json_line", converting),
