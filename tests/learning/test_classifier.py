@@ -100,6 +100,21 @@ def test_columns_with_awkward_names():
     assert "sample_weight" in model.network_.variables
 
 
+def test_names_with_separate_accents():
+    frame = X.rename(columns={"Headlights": "Lumie\u0300re"})
+    model = Classifier().fit(frame, Y.rename("E\u0301tat"))
+    assert model.target_ == "État"
+    assert model.predict_proba(frame) == pytest.approx(Classifier().fit(X, Y).predict_proba(X))
+
+
+@pytest.mark.parametrize("kind", ["category", "string", "Int64", "Float64", "boolean"])
+def test_each_kind_of_column_in_pandas(kind):
+    plain = X.drop(columns="Headlights").map({"yes": 1, "no": 0}.get)
+    frame = plain.astype("Int64").astype(kind)
+    expected = Classifier().fit(plain, Y).predict_proba(plain)
+    assert Classifier().fit(frame, Y).predict_proba(frame[:9]) == pytest.approx(expected[:9])
+
+
 def test_an_unseen_state_is_a_gap_unless_an_expert_listed_the_states():
     model = Classifier().fit(X, Y)
     with pytest.warns(abduce.LearningWarning, match="no state purple"):
@@ -150,13 +165,25 @@ def test_every_prediction_is_the_engines_on_the_learned_network(seed, gaps, sear
     rows = random_cases(seed, 200, gaps)[0]
     expected = abduce.score(model.network_, rows, "target")["target"]
     assert model.predict_proba(rows) == pytest.approx(expected, abs=1e-12)
-    # Among so many, the rows with most gaps go to the engine.
+    # So many ways to fill the gaps may be left to the engine.
     many = model.predict_proba(pd.concat([rows] * 8))
     assert many == pytest.approx(np.tile(expected, (8, 1)), abs=1e-12)
 
 
+def test_more_ways_to_fill_the_gaps_than_an_integer_can_count():
+    rng = np.random.default_rng(0)
+    flips = rng.random((70, 400)) < 0.05
+    y, *chain = np.where(np.logical_xor.accumulate(flips) ^ (rng.random(400) < 0.5), "a", "b")
+    cases = {f"X{at}": cells for at, cells in enumerate(chain)}
+    names = ["target", *cases]
+    model = Classifier(require=[" -> ".join(names)], max_parents=1).fit(cases, y)
+    last = {names[-1]: ["a", "b"]}
+    expected = abduce.score(model.network_, last, "target")["target"]
+    assert model.predict_proba(last) == pytest.approx(expected, abs=1e-12)
+
+
 @pytest.mark.parametrize("shrink", [False, True])
-@pytest.mark.parametrize("gaps", [0, 0.04, 0.7])
+@pytest.mark.parametrize("gaps", [0, 0.003, 0.04, 0.7])
 def test_its_numbers_are_those_that_learning_gives_the_same_links(gaps, shrink, monkeypatch):
     monkeypatch.setattr("abduce.consult.classifier._TOLERANCE", 1e-10)
     cases, classes = random_cases(3, 300, gaps)
@@ -167,6 +194,8 @@ def test_its_numbers_are_those_that_learning_gives_the_same_links(gaps, shrink, 
     expected = abduce.learn_parameters(bare, cases, shrink=shrink, weight="w", tolerance=1e-10)
     assert found.link_count > 3
     for name in found.variables:
-        assert found.table(name) == pytest.approx(expected.table(name), abs=1e-3 if gaps else 1e-12)
+        assert found.table(name) == pytest.approx(
+            expected.table(name), abs=(1e-3 if gaps > 0.1 else 1e-4) if gaps else 1e-12
+        )
         if not gaps:
             assert found.discrete(name).cases == pytest.approx(expected.discrete(name).cases)

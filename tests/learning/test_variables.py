@@ -51,6 +51,10 @@ def test_states_come_in_the_order_that_people_expect():
     assert variable(["10-14", "5-9", "0-4"] * 3).states == ("0-4", "5-9", "10-14")
 
 
+def test_leading_zeros_do_not_change_the_order():
+    assert variable(["bay 3", "bay 10", "bay 02"] * 9).states == ("bay 02", "bay 3", "bay 10")
+
+
 def test_letter_case_is_merged_in_words_but_not_in_codes():
     assert variable(["Yes", "yes", "yes", "NO", "no", "no"]).states == ("yes", "no")
     assert variable(["caf\u00e9", "cafe\u0301", "tea"] * 3).states == ("caf\u00e9", "tea")

@@ -48,7 +48,8 @@ class Search:
         self._barriers = list(np.where(rules.required | rules.forbidden, -np.inf, 0).T)
         self.parents: list[Family] = [()] * size
         self.links = np.zeros((size, size), bool)
-        self.reaches = np.eye(size, dtype=bool)
+        self.reaches = self.links.copy()
+        self.reaches.flat[:: size + 1] = True
         self._has_detour = np.zeros((size, size), bool)
         """Whether one variable reaches another by way of a third."""
         self._gains = np.empty((size, size), order="F")
@@ -76,8 +77,8 @@ class Search:
     def best_move(self, barred: Collection[Move] = (), unless_over: float = np.inf) -> Move | None:
         """The best move that leaves the `barred` pairs alone, or that gains `unless_over`."""
         toggles, links = np.where(self.reaches.T, -np.inf, self._gains), self.links
-        may_turn = divmod((links > self._has_detour).ravel().nonzero()[0], len(links))
-        reversals = self._gains[may_turn] + self._gains.T[may_turn]
+        may_turn = (links > self._has_detour).ravel().nonzero()[0]
+        reversals = self._gains.take(may_turn) + self._gains.T.flat[may_turn]
         if barred:
             # The cheapest way down is always some useless new link, which leads nowhere.
             toggles[(toggles <= TIE) & ~links] = -np.inf
@@ -85,13 +86,13 @@ class Search:
             ends = [move.parent for move in barred], [move.child for move in barred]
             pairs[ends] = pairs[ends[::-1]] = True
             toggles[pairs & (toggles <= unless_over)] = -np.inf
-            reversals[pairs[may_turn] & (reversals <= unless_over)] = -np.inf
-        best = (by_parent := toggles.max(axis=1)).item(by_parent.argmax())
+            reversals[pairs.take(may_turn) & (reversals <= unless_over)] = -np.inf
+        best = toggles.item(last := toggles.argmax())
         if len(reversals) and (most := reversals.item(reversals.argmax())) > best + TIE:
             at = (reversals >= most - TIE).argmax()
-            return Move(reversals[at], may_turn[0].item(at), may_turn[1].item(at), True)
-        parent = int((by_parent >= best - TIE).argmax())
-        child = int((toggles[parent] >= best - TIE).argmax())
+            return Move(reversals[at], *divmod(may_turn.item(at), len(links)), True)
+        first = (toggles.ravel()[: last + 1] >= best - TIE).argmax()
+        parent, child = divmod(int(first), len(toggles))
         return Move(toggles.item(parent, child), parent, child) if best > -np.inf else None
 
     def additions(self, child: int | slice = slice(None)) -> Floats:
@@ -145,8 +146,8 @@ class Search:
     def _visit(self, child: int, score: float) -> None:
         parents, visited = self.parents[child], self._visited[child]
         self._scores[child] = score = visited.setdefault(parents, score)
-        barriers, own = self._barriers[child], set(parents)
-        gains = self._scorer.gains(child, parents) + barriers
+        barriers, gains, own = self._barriers[child], self._gains[:, child], set(parents)
+        np.add(self._scorer.gains(child, parents), barriers, gains)
         # With gaps, two routes to one family differ a little. Holding it to its first score
         # keeps the search from climbing in circles.
         for others, known in visited.items():
@@ -155,7 +156,6 @@ class Search:
                 gains[other] = known - score + barriers[other]
         if len(parents) >= self.rules.max_parents:
             gains[~self.links[:, child]] = -np.inf
-        self._gains[:, child] = gains
 
 
 class Problem(NamedTuple):
