@@ -51,4 +51,4 @@ def test_a_rare_fault_is_still_asked_about_and_can_be_cleared():
     assert interview.question(case.findings) is None
     conclusion = interview.conclusion(case.findings)
     assert conclusion.ending == "exhausted"
-    assert "No fault" in str(conclusion)
+    assert "Most likely there is no fault" in str(conclusion)
