@@ -158,7 +158,7 @@ def test_the_rival_is_a_fault_and_not_the_variable_in_between():
 @pytest.mark.parametrize(
     ("network", "target", "findings", "said"),
     [
-        (GRASS, "S", "G N", "N = yes points to R = yes (61.5% → 92.7%), which partly explains"),
+        (GRASS, "S", "G N", "N = yes points to R = yes (92.7% likely), which partly explains"),
         (
             GRASS,
             "S",
@@ -173,7 +173,7 @@ def test_the_rival_is_a_fault_and_not_the_variable_in_between():
             "R",
             "of R = yes. 40.0% before any findings ↑ to 82.0% R = yes Reasoning from causes",
         ),
-        (ASIA, "bronc", "xray", "points to smoke = yes (50.0% → 68.8%), which makes bronc"),
+        (ASIA, "bronc", "xray", "points to smoke = yes (68.8% likely), which makes bronc"),
         (GRASS.intervened({"R": "yes"}), "S", "G", "before any findings, with R = yes set"),
     ],
 )
@@ -201,7 +201,7 @@ def test_lesser_findings_that_add_up_name_a_rival_and_only_its_own_sign():
     result = short(network, "X", findings)
     assert [step.rival for step in result.account] == [None, "Y3"]
     assert [each.name for each in result.account[1].cause.clues] == ["E3"]
-    said = "E3 = no and 7 more findings count against other causes (such as Y3 = yes)"
+    said = "8 findings, chiefly E3 = no, count against other causes (such as Y3 = yes)"
     assert said in prose(result)
 
 

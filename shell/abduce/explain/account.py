@@ -135,10 +135,16 @@ class Step:
 
 
 def account(posteriors: Posteriors, kinds: Mapping[str, Kind]) -> tuple[Step, ...]:
-    column = _Column(posteriors, _few(grouped(posteriors, kinds)))
-    while column.fold_idle() or column.join_misleading() or column.join_retold():
+    groups = grouped(posteriors, kinds)
+    column = _Column(posteriors, _few(groups))
+    while column.fold_idle() or column.join_misleading():
         pass
-    column.split_rest(kinds)
+    first = {name for name, kind in kinds.items() if kind != "intercausal"}
+    if posteriors.versus:
+        first = {name for each in groups if each.sides[0] == 0 for name in each.pulls}
+    column.split_rest(first)
+    while column.join_retold() or column.fold_idle() or column.join_misleading():
+        pass
     return tuple(column.step(at, kinds) for at in range(len(column.groups)))
 
 
@@ -284,7 +290,7 @@ class _Column:
         """A rival is told of once, with all that the findings do to it."""
         first: dict[str, int] = {}
         for at, group in enumerate(self.groups):
-            if not (self._moves(at) and (cause := self._cause(at)) and cause.is_rival):
+            if not (self._way(at) and (cause := self._cause(at)) and cause.is_rival):
                 continue
             if (i := first.setdefault(name := cause.variable.name, at)) != at:
                 groups = self.groups[:at] + self.groups[at + 1 :]
@@ -301,18 +307,22 @@ class _Column:
         is_major = self.groups[at].section != REST or self._is_far(at) or abs(strength) >= least
         return side(strength) if is_major and self._moves(at) else 0
 
-    def split_rest(self, kinds: Mapping[str, Kind]) -> None:
-        """Where lesser findings add up to much, those that do it get a row, for or against."""
+    def split_rest(self, first: set[str]) -> None:
+        """Where lesser findings add up to much, those that do it get a row, for or against.
+
+        The `first` are kept apart if they can be: direct findings, or those on the first side.
+        """
         whole, last = self.groups, len(self.groups) - 1
         if not whole or whole[last].section != REST or not (way := self._way(last)):
             return
         pulls = whole[last].pulls
         least = max(map(abs, pulls.values())) * LEAST_PULL
         half = abs(self._strength(last)) / 2
-        direct = {name for name in pulls if kinds[name] != "intercausal"}
+        second = pulls.keys() - first
         for parts in (
-            [(way, direct), (way, pulls.keys() - direct)],
-            [(way, {*pulls})],
+            [(way, first), (way, second)],
+            [(way, first)],
+            [(way, second)],
             [(1, {*pulls}), (-1, {*pulls})],
         ):
             rows = [

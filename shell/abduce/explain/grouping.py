@@ -133,7 +133,7 @@ class _Sorter:
                 if side(pull):
                     yield name, Group(place, 1 if pull > 0 else -1, {name: pull}, about, sides)
                 else:
-                    yield name, Group(REST, 0, {name: pull})
+                    yield name, Group(REST, 0, {name: pull}, sides=sides)
 
     def _nameable(self, names: Collection[str]) -> list[str]:
         if self.posteriors.versus or self.posteriors.hypothesis.variable.is_real:

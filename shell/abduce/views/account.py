@@ -26,7 +26,7 @@ MOST = 0.6
 """Of the whole move, for a reason to be the main one."""
 VISIBLE = 0.03
 """Nobody calls a step of so many points little difference."""
-LARGE = 0.2
+LARGE = 0.1
 """A setback of so many points is named in the headline."""
 UNCOMMON, RARE = 0.25, 0.02
 _BEFORE = "before the repair"
@@ -175,13 +175,9 @@ class Teller:
             return f"The best lead so far, {subject}, {answer}"
         if result.variables[result.variable].faults:
             return f"No fault stands out. The likeliest, {subject}, {answer}"
-        if result.strength < 0:
-            return (
-                f"The findings point to no cause. They mainly speak against {subject}: it {answer}"
-            )
-        if result.is_suspect:
+        if result.is_suspect and result.strength > 0:
             return f"No cause stands out. The best lead, {subject}, {answer}"
-        return f"{subject} {answer} That is what the findings change most; it need not be a fault."
+        return f"No root cause stands out. The biggest shift is elsewhere: {subject} {answer}"
 
     def strongest(self, way: int) -> Step | None:
         """What matters given everything else, and not what happens to come first."""
@@ -227,13 +223,15 @@ class Teller:
         findings = [each for column in columns for each in column if each]
         most = min(self.most, 2 if self.subject.startswith("“") else 3)
         reasons = self.listed(findings, most)
-        if len(findings) > most:  # A second count, beside those in the rows, only confuses.
+        is_all = len(alike) <= max(len(direct), 1)
+        is_main = is_all or is_most(direct)
+        # A second count, beside those in the rows, only confuses.
+        if len(findings) > most or not (is_main or eased):
             reasons = f"{self.listed(findings[: min(most, 2)], 2)}, among others"
         if eased and direct:
             return f"because of {reasons}, and because other causes have become less likely"
-        is_all = len(alike) <= max(len(direct), 1)
         return (
-            f"{'' if is_all else 'mainly ' if is_most(direct) else 'partly '}because of {reasons}"
+            f"{'mainly ' * (is_main and not is_all and len(findings) <= most)}because of {reasons}"
         )
 
     def _reason(self, despite: bool = True) -> str:
@@ -243,7 +241,8 @@ class Teller:
         is_unopposed = len({side(each.strength) for each in self.steps if self.shows(each)}) == 1
         is_moved = is_far or is_unopposed or abs(result.strength) >= LEAST_STEP
         way = side(result.strength) * is_moved
-        is_lost = way <= 0 or result.posterior < (result.prior + max(self.levels)) / 2
+        is_halved = result.posterior < (result.prior + max(self.levels)) / 2
+        is_lost = way <= 0 or (is_halved and result.posterior < LARGE)
         if con and con.explains_away and result.posterior < 0.5 and is_lost:
             return f": {self._dismissal()}"
         if main := pro if way > 0 else con if way < 0 else None:
@@ -276,8 +275,8 @@ class Teller:
         start = f"it is uncommon to begin with ({self.start}), and " * (result.prior < UNCOMMON)
         if start and result.posterior > (result.prior + max(self.levels)) / 2 > result.prior:
             return f"{stands}: {start}the signs are not enough."
-        if result.strength > -LEAST_STEP and not con.explains_away:
-            return f"{stands}: {start}{reason}, which offsets what speaks for it."
+        if abs(result.strength) < LEAST_STEP and not con.explains_away:
+            return f"{stands}: {start}the findings for and against it about cancel out."
         is_rare = max(self.levels) < RARE
         return f"{stands}: {'it is rare to begin with, and ' * is_rare}{reason}."
 
@@ -344,15 +343,15 @@ class Teller:
             extent = "a little" if is_little else "somewhat"
             return self.lesser(step, verb, f"it {extent}")
         if step.is_rest and len(step.findings) > 2:
-            return self.lesser(step, f"together {verb}", f"it{self.led_by(step)}")
-        note = ""
+            return self.lesser(step, f"together {verb}", f"it{self._led_by(step)}")
+        note, fit = "", "better" if step.way > 0 else "less well"
         if cause and cause.signs:
-            fits = f"{agreeing('fit', cause.signs)} it {'better' if step.way > 0 else 'less well'}"
-            note = f"in that light, {self._signs(step, cause)} {fits}"
+            signs = f"{self._signs(step, cause)} {agreeing('fit', cause.signs)}"
+            note = f"in that light, {signs} it {fit}"
         elif step.contrary == len(step.findings):
             note = "taken together" * (step.contrary > 1)
         elif step.kind == "intercausal":
-            note = "indirect evidence, about other possible causes"
+            note = f"in that light, the signs above fit it {fit}"
         elif step.kind == "diagnostic" and step.way > 0 and all(map(_sounds_fine, step.reasons)):
             note = f"more common with {self.subject}"
         elif step.via and step.kind == "common cause":
@@ -366,7 +365,7 @@ class Teller:
             said += f", despite {self.listed(contrary, 1)}"
         return said
 
-    def led_by(self, step: Step) -> str:
+    def _led_by(self, step: Step) -> str:
         if self.result.kinds[step.findings[0].name] == "intercausal":
             return ", by what they say of other causes"
         return f", led by {_mention(step.findings[0])}"
@@ -390,12 +389,12 @@ class Teller:
 
     def _about_cause(self, step: Step, cause: Cause) -> str:
         name, rose = event(cause.variable, cause.states), cause.after > cause.before
-        moved = f"{name} ({rounded(cause.before)} → {rounded(cause.after)})"
+        moved = f"{name} ({rounded(cause.after)} likely)"
         is_few = len(cause.clues) == len(step.findings) <= min(2, self.most)
         clues = cause.clues if is_few else cause.clues[:1] or step.findings
         signs, subject = self._signs(step, cause), self.listed(clues, 2)
-        if others := len(step.findings) - len(clues):
-            subject += f", with {words.count(others, 'other finding')},"
+        if len(step.findings) > len(clues):
+            subject = f"{len(step.findings):,} findings, chiefly {subject},"
         elif not cause.clues:
             subject = (
                 f"{len(clues):,} other findings together" if clues[2:] else f"{subject} indirectly"
@@ -415,9 +414,8 @@ class Teller:
                 if cause.is_one_of_many
                 else f"another cause ({name})"
             )
-            given = self.listed(list(dict.fromkeys([*clues, *step.findings])), 2)
             counts = agreeing("count", step.findings)
-            return f"{given} {counts} against {rival}, leaving this one more likely"
+            return f"{subject} {counts} against {rival}, leaving this one more likely"
         else:
             role = f"which makes {self.subject}" if rose or is_seen else f"so {self.subject} is"
             role += f" {'more' if step.way > 0 else 'less'} likely"
@@ -425,7 +423,7 @@ class Teller:
             return subject + role.removeprefix("which")
         if not is_seen:
             verb, how = ("point", "to") if rose else ("speak", "against")
-            subject += f" {agreeing(verb, clues)} {how} {moved}"
+            subject += f" {agreeing(verb, step.findings)} {how} {moved}"
         return f"{subject}, {role}"
 
     def _signs(self, step: Step, cause: Cause) -> str:

@@ -46,7 +46,8 @@ class Comparison(Teller):
                 reason = self._joined(clauses.values()) if len(clauses) > 1 else ""
                 return f"{verdict}: {reason or self._no_reason()}."
             behind = self.sides[result.prior > 0.5]
-            return f"{verdict}: {behind} started lower, but {self._joined(clauses.values())}."
+            reason = self._joined(clauses.values())
+            return f"{verdict}. {behind} started lower and caught up: {reason}."
         verdict = f"{first} is {more} likely than {second}"
         head_start, gain = lead * weight(divided(*result.prior_chances)), lead * result.strength
         # A rise of the first side goes with the first side's lead, as does a fall of the second.
@@ -69,7 +70,7 @@ class Comparison(Teller):
     def _no_reason(self) -> str:
         if not self._net(0) and not self._net(1):
             return "the findings leave both about where they were"
-        return "no finding clearly tells them apart"
+        return "they started close, and no finding parts them by much"
 
     def _joined(self, clauses: Iterable[str]) -> str:
         return ", and ".join(dict.fromkeys(clauses))
@@ -110,8 +111,7 @@ class Comparison(Teller):
         if not (stance := self._stance(step)):
             return self.lesser(step, "make", "little difference")
         if step.is_rest:
-            is_one_sided = "both" not in stance and len(step.findings) > 1
-            return self.lesser(step, "speak", stance + self.led_by(step) * is_one_sided)
+            return self.lesser(step, "together speak" if step.findings[1:] else "speak", stance)
         subject = self.listed(step.reasons, 2 if step.cause else 3)
         if (cause := step.cause) and cause.is_rival:
             rival, signs = event(cause.variable, cause.states), self.listed(cause.signs, 2)
