@@ -18,7 +18,7 @@ from abduce.inference.exact.arithmetic import LOGARITHMS, logarithm, plain_value
 from abduce.inference.exact.contraction import Factor, prepare
 from abduce.inference.exact.engine import ExactEngine
 from abduce.inference.exact.planning import Scope
-from abduce.inference.exact.queries import known_states
+from abduce.inference.exact.queries import states_to_cut
 from abduce.model import graph
 from abduce.model.arrays import Floats, Ints, ratio, sum_product
 from abduce.model.distributions import Table
@@ -205,7 +205,7 @@ class _Induction:
         outcomes = {name for each in network.utilities.values() for name in each.parents}
         wanted = network.ancestors([*outcomes, *seen, *findings, *problem.open])
         network.require_numbers(wanted)
-        known = known_states(findings)
+        known = states_to_cut(findings)
         discrete = [name for name in network.order if name in wanted and network.sizes[name]]
         pieces, self.sizes, _ = factors.decompose(network, discrete, known)
         self.chances = [piece.factor(network) for piece in pieces]

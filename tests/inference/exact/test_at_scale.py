@@ -6,7 +6,9 @@ import numpy as np
 import pytest
 
 import abduce
+from abduce.inference.exact import prediction
 from abduce.inference.exact.engine import ExactEngine
+from abduce.inference.exact.single import SingleCase
 from abduce.model import findings as finding
 from abduce.model.distributions import Table
 from abduce.model.network import Network
@@ -158,3 +160,17 @@ def test_messages_too_large_to_hold_are_refused(tmp_path):
     case.use_engine("polytree")
     with pytest.raises(abduce.TooLarge, match="E and its 13 parents"):
         case.beliefs()
+
+
+def test_a_grid_in_slices_is_swept_once_and_not_by_halves(monkeypatch):
+    monkeypatch.setattr(prediction, "_WORTH_SPLITTING", 0)
+    grid = synthetic.grid(9)
+    roomy = ExactEngine(grid)
+    engine = ExactEngine(grid, Budget(memory=roomy.cost({}).bytes / 3))
+    sweeps, beliefs = [], SingleCase.beliefs
+    monkeypatch.setattr(SingleCase, "beliefs", lambda *a: sweeps.append(a) or beliefs(*a))
+    found = engine.beliefs({})
+    monkeypatch.undo()
+    assert found.cutset
+    assert len(sweeps) == 1
+    assert found.flat == pytest.approx(roomy.beliefs({}).flat)

@@ -19,7 +19,7 @@ from abduce.inference.exact.queries import (
     Compiler,
     Indicator,
     QueryPlan,
-    known_states,
+    states_to_cut,
 )
 from abduce.model.arrays import Bools, Floats, Ints
 from abduce.model.cases import as_weights
@@ -64,7 +64,7 @@ class ManyCases:
         self._count = count = count_cases(columns)
         network.require_numbers([*columns, *findings, *self._targets])
         known = {
-            name: state for name, state in known_states(findings).items() if name not in columns
+            name: state for name, state in states_to_cut(findings).items() if name not in columns
         }
         given = {}
         for name, finding in findings.items():

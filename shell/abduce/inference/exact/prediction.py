@@ -71,19 +71,22 @@ class Prediction:
 
     def _sweep(self, names: Sequence[str]) -> Beliefs:
         """All together if that is affordable; else the core, then the rest by halves."""
-        if len(outside := self._below(names)) > 1 and self._is_better_split(names):
-            later = dict.fromkeys(outside[len(outside) // 2 :])
+        outside = self._below(names)
+        later = dict.fromkeys(outside[len(outside) // 2 :])
+        if len(outside) > 1 and self._is_better_split(names, later):
             self._sweep([name for name in names if name not in later])
             return self._sweep(list(later))
         beliefs = self._single.beliefs(self._findings, Layout(self._network, names))
         self._found.update({name: beliefs.array(name) for name in names})
         return beliefs
 
-    def _is_better_split(self, names: Sequence[str]) -> bool:
+    def _is_better_split(self, names: Sequence[str], later: Collection[str]) -> bool:
         if (cost := self._single.cost(self._findings, names)).work < _WORTH_SPLITTING:
             return False
         self._budget.require_memory(least := self._single.cost(self._findings, ()))
-        return cost.bytes > self._budget.memory or cost.work > 4 * least.work
+        # In a grid the later half rests on all the others, and so costs as much as the whole.
+        prunes = not self._network.ancestors(later).issuperset(self._below(names))
+        return cost.bytes > self._budget.memory or (prunes and cost.work > 4 * least.work)
 
     def _predict(self, gates: Sequence[str], ratios: Callable[[Columns], Floats]) -> None:
         """`ratios` gives the factor by which more weights change P(findings), for each case."""

@@ -92,7 +92,7 @@ class QueryPlan(NamedTuple):
         return ceil(cases / ceil(cases / most))
 
 
-def known_states(findings: Findings) -> dict[str, int]:
+def states_to_cut(findings: Findings) -> dict[str, int]:
     """The findings that can be cut out of the factors, as they leave one state at full weight."""
     return {
         name: each.known

@@ -22,8 +22,8 @@ from abduce.inference.exact.queries import (
     Indicator,
     Query,
     QueryPlan,
-    known_states,
     plan_query,
+    states_to_cut,
 )
 from abduce.model.arrays import Floats
 from abduce.model.findings import Findings
@@ -201,7 +201,7 @@ class SingleCase:
         known: dict[str, int] = {}
         if not whole:
             network.require_numbers([*findings, *targets, *keep])
-            known = known_states(findings)
+            known = states_to_cut(findings)
             for name in (*keep, *apart):
                 known.pop(name, None)
         weights: dict[Indicator, tuple[float, ...] | Floats] = {

@@ -15,14 +15,13 @@ import math
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from decimal import Decimal
 from functools import reduce
-from typing import Any, NamedTuple, cast
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from abduce.inference.exact.arithmetic import trapping
 from abduce.model import graph
 from abduce.model.arrays import Floats
-from abduce.model.distributions import Gaussian
 from abduce.model.network import Network
 from abduce.support import limits, words
 from abduce.support.budget import Budget, Cost
@@ -366,7 +365,7 @@ class System:
         return [scales[name] for name in hidden]
 
     def _family(self, name: str, number: Mapping[str, int]) -> "_Family":
-        gaussian = cast("Gaussian", self.network.distributions[name])
+        gaussian = self.network.real(name)
         parents = gaussian.discrete_parents
         row_of = gaussian.row_of[tuple(self.states.get(each, slice(None)) for each in parents)]
         axes = [self.parents.index(each) for each in parents if each not in self.states]

@@ -7,7 +7,7 @@ the delayed parents, and its numbers run over the node's other parents and then 
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from typing import Any, cast
+from typing import Any
 from xml.etree.ElementTree import Element
 
 import numpy as np
@@ -322,8 +322,7 @@ def _numbers(export: Export, name: str, parents: list[str]) -> tuple[str, dict[s
 
 def _gate(network: Network, name: str) -> Gate | None:
     """The variable's distribution, if each parent draws a level apart from the others."""
-    own = network.distributions[name]
-    return None if own.lowest_state is None else cast("Gate", own)
+    return None if network.distributions[name].lowest_state is None else network.gate(name)
 
 
 def _noisy_max(network: Network, name: str, parents: list[str]) -> dict[str, str]:
