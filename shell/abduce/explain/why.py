@@ -71,6 +71,8 @@ class Explanation(Result):
     is_leading: bool
     """Whether it was chosen for the user: the leading fault, or else what moved most."""
     is_suspect: bool
+    has_known_fault: bool
+    """Whether a finding settles that some other fault is there."""
     against: bool
     """Whether the question was what speaks against it."""
     full: bool
@@ -221,6 +223,10 @@ def why(
         deviations=(float(before[1]), float(after[1])) if hypothesis.variable.is_real else None,
         is_leading=leading,
         is_suspect=is_suspect(network, name, marks_faults(network)),
+        has_known_fault=any(
+            each.variable.is_present and each.state in each.variable.faults
+            for each in findings.values()
+        ),
         against=against,
         full=full,
         following=network.followed,

@@ -157,8 +157,10 @@ class Teller:
 
     def headline(self) -> str:
         result, subject = self.result, self.subject
-        if not subject.startswith("“") and (label := result.variables[result.variable].label):
-            subject += f" ({label})"
+        variable = result.variables[result.variable]
+        # The label of a yes/no variable says what its yes means.
+        if variable.label and not subject.startswith("“") and result.states != (variable.no,):
+            subject += f" ({variable.label})"
         stands = f"is {self.now} likely" if result.states else f"is expected to be {self.now}"
         if not self.steps:
             for setting in result.fixed:
@@ -173,8 +175,9 @@ class Teller:
             return f"{subject} {answer}"
         if result.is_suspect and result.posterior >= UNCOMMON and result.strength > 0:
             return f"The best lead so far, {subject}, {answer}"
-        if result.variables[result.variable].faults:
-            return f"No fault stands out. The likeliest, {subject}, {answer}"
+        if variable.faults:
+            other = "other " * result.has_known_fault
+            return f"No {other}fault stands out. The likeliest, {subject}, {answer}"
         if result.is_suspect and result.strength > 0:
             return f"No cause stands out. The best lead, {subject}, {answer}"
         return f"No root cause stands out. The biggest shift is elsewhere: {subject} {answer}"
@@ -325,8 +328,9 @@ class Teller:
         if self.steps:
             yield Entry("", self.result.prior, self.start, self.beginning())
         for step in self.steps:
-            sign = ("+" if step.strength > 0 else "-") * self.shows(step)
-            yield Entry(sign, step.probability, self.amount(step.probability), self.row(step))
+            before, after = map(self.amount, (self._before(step), step.probability))
+            sign = ("+" if step.strength > 0 else "-") * (self.shows(step) and before != after)
+            yield Entry(sign, step.probability, after, self.row(step))
 
     def beginning(self) -> str:
         fixed = words.listing(map(str, self.result.fixed), most=2)
@@ -442,13 +446,17 @@ class Teller:
         left = self.result.unexplained
         shown = left[: min(MOST_UNEXPLAINED, self.most)]
         for at, each in enumerate(shown):
-            fault = f"{event(each.fault, each.states)} ({rounded(each.probability)} likely)"
+            name = event(each.fault, each.states)
+            fault = f"{name} ({rounded(each.probability)} likely)"
             signs = self.listed(each.findings, 3)
-            if each.probability >= 0.5:
-                gap = f", which {self.subject} does not" * (not at)
+            gap = f", which {self.subject} does not" * (not at)
+            if each.probability == 1:
+                yield f"Known already: {name}. That explains {signs}{gap}."
+            elif each.probability >= 0.5:
                 yield f"Probably also {fault}: that would explain {signs}{gap}."
             else:
-                yield f"Not explained by {self.subject}: {signs}, which may be due to {fault}."
+                due = f", which may be due to {fault}" * (each.probability > 0)
+                yield f"Not explained by {self.subject}: {signs}{due}."
         if more := sum(len(each.findings) for each in left[len(shown) :]):
             yield f"That leaves {words.count(more, 'more abnormal finding')}."
 

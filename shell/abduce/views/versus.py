@@ -37,7 +37,7 @@ class Comparison(Teller):
                 ["both are rare to begin with"] * (max(self.pairs[0]) < RARE) + [*falls][:1]
             )
             return f"{first} and {second} are both very unlikely{f': {reason}' * bool(reason)}."
-        if min(result.chances) > 0.5:
+        if sum(result.chances) > 1.5:  # Two rivals may each be over a half, and never both hold.
             reason = self._joined(clauses.values())
             return f"{first} and {second} are probably both there{f': {reason}' * bool(reason)}."
         if abs(result.posterior - 0.5) < LEVEL:
@@ -65,6 +65,9 @@ class Comparison(Teller):
         if is_ahead:
             also = f" Besides, {helping}." * bool(helping and gain > 0)
             return f"{verdict}, mainly because it is {more} common to begin with.{also}"
+        if gain >= MINOR_STEP and (way := self._net(0)) and way == self._net(1):
+            stance, most = _STANCES[way], self.sides[winner if way > 0 else 1 - winner]
+            return f"{verdict}: the findings speak {stance} both, but more {stance} {most}."
         return f"{verdict}; {self._no_reason()}."
 
     def _no_reason(self) -> str:
