@@ -156,9 +156,9 @@ def test_risk_factors_too_many_for_one_plan_are_scored_case_by_case(tmp_path):
 
 
 def test_messages_too_large_to_hold_are_refused(tmp_path):
-    case = abduce.Consultation(many_risks(13, tmp_path))
+    case = abduce.Consultation(many_risks(24, tmp_path))
     case.use_engine("polytree")
-    with pytest.raises(abduce.TooLarge, match="E and its 13 parents"):
+    with pytest.raises(abduce.TooLarge, match="of memory, and the budget is"):
         case.beliefs()
 
 
