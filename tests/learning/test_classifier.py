@@ -100,6 +100,10 @@ def test_columns_with_awkward_names():
     assert "sample_weight" in model.network_.variables
 
 
+def test_no_rows_have_no_predictions():
+    assert Classifier().fit(X, Y).predict_proba(X[:0]).shape == (0, 3)
+
+
 def test_names_with_separate_accents():
     frame = X.rename(columns={"Headlights": "Lumie\u0300re"})
     model = Classifier().fit(frame, Y.rename("E\u0301tat"))

@@ -42,7 +42,7 @@ class Completions(NamedTuple):
 
     def shares(self, logs: Floats) -> Floats:
         """Each one's probability given its case, from the logarithms of the tables."""
-        joint = np.bincount(self.users, logs.take(self.cells), len(self.owners))
+        joint = _sums(self.users, logs.take(self.cells), len(self.owners))
         weights = np.exp(joint - np.maximum.reduceat(joint, self.firsts).take(self.owners))
         return np.asarray(weights / np.add.reduceat(weights, self.firsts).take(self.owners))
 
@@ -104,7 +104,7 @@ class Tables:
         firsts = starts + places % states
 
         def pooled(cells: Ints, size: Ints) -> Floats:
-            sums = np.bincount(cells.ravel(), counts[None].repeat(len(cells), 0).ravel())
+            sums = _sums(cells, counts[None].repeat(len(cells), 0))
             return np.asarray(np.maximum(sums.take(cells) - less, 0) + 1 / size)
 
         # Counts are pooled in the cell in which the other parents have their first states.
@@ -133,8 +133,8 @@ class Tables:
         weights = np.ones(codes.shape[1]) if weights is None else weights
         is_whole = np.bitwise_or.reduce(codes.take(self._members, 0)) >= 0
         cells = self._cells(codes) * is_whole
-        seen = np.bincount(cells.ravel(), (weights * is_whole).ravel(), len(self._row_of))
-        seen = seen + self.prior(seen, settings.shrink, settings.prior_cases)
+        seen = _sums(cells, weights * is_whole, len(self._row_of))
+        seen += self.prior(seen, settings.shrink, settings.prior_cases)
         numbers, worths = self.normalised(seen)
         acts = _matters(reaches, codes >= 0) > is_whole
         if not len(gappy := np.logical_or.reduce(acts).nonzero()[0]):
@@ -145,7 +145,7 @@ class Tables:
         least = settings.tolerance * np.add.reduce(weights) / 2
         for _ in range(settings.iterations):
             expected = (own * filled.shares(logs)).take(filled.users)
-            counts = seen + np.bincount(filled.cells, expected, len(seen))
+            counts = seen + _sums(filled.cells, expected, len(seen))
             numbers = counts / self._totals(counts)
             before, logs = logs, np.log(numbers)
             if np.add.reduce(counts * (logs - before)) <= least:
@@ -161,7 +161,7 @@ class Tables:
         if not (filled := self._completions(codes, _matters(reaches, known))):
             return None
         shares = filled.shares(np.log(fitted.probabilities))
-        return np.bincount(filled.owners * size + filled.codes[target], shares).reshape(-1, size)
+        return _sums(filled.owners * size + filled.codes[target], shares).reshape(-1, size)
 
     def named(self, fitted: Fitted, blanks: Sequence[Distribution]) -> Iterator[Table]:
         """In place of the distributions that have only the same families."""
@@ -185,7 +185,7 @@ class Tables:
         return np.asarray(np.add.reduce(places, 0, places.dtype) + self._starts[:, None])
 
     def _completions(self, codes: Ints, acts: Bools) -> Completions | None:
-        """Fills a gap if its table `acts` in that case. None if there are too many ways."""
+        """`acts` is [table, case], and other gaps stay. None if there are too many ways."""
         gaps = (codes < 0) & acts
         spans = np.where(gaps, self._sizes[:, None], 1).cumprod(axis=0)
         counts, most = spans[-1], _MOST_CODES // len(codes)
@@ -203,6 +203,10 @@ class Tables:
         return Completions(
             firsts, owners, filled, self._cells(filled).take(used), used % len(owners)
         )
+
+
+def _sums(places: Ints, terms: Floats, size: int = 0) -> Floats:
+    return np.bincount(places.ravel(), terms.ravel(), size)  # type: ignore[return-value]
 
 
 def _matters(reaches: Bools, known: Bools) -> Bools:
