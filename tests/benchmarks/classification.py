@@ -159,7 +159,6 @@ def shortcuts(folder):
         ("Few words all at once", votes, "learning.scores._FEW_WORDS", 0),
         ("Counting by bits", mushrooms, "learning.scores._MOST_CELLS", 0),
         ("A few cells spelt as states", votes, "io.cases.coding._FEW_CELLS", 0),
-        ("Columns without a series each", votes, "consult.classifier._ARRAYS", ""),
         ("Looking up n log n", votes, "learning.scores._MOST_LOOKED_UP", 0),
         ("A least gain", votes, "consult.classifier._LEAST_GAIN", 0),
     ):

@@ -52,8 +52,6 @@ _LEAST_GAIN = 4
 """Links that gain less AIC are mostly chance. They slow the search, and help no prediction."""
 _TOLERANCE = 1e-4
 """A smaller gain in log-likelihood for each case does not show in a prediction."""
-_ARRAYS = "_iter_column_arrays"
-"""The public way makes a series of each column, and a small prediction two thirds slower."""
 
 
 class _Model:
@@ -217,7 +215,7 @@ class Classifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         else:
             if hasattr(type(X), "columns"):
                 self._check_names(X, reset)
-                values = _arrays_in(X)
+                values = [column for _, column in named_columns(X)]
             else:
                 # Left to itself, NumPy would make text of the numbers in a list that has both.
                 X = np.array(X, object) if isinstance(X, list) else X
@@ -301,15 +299,6 @@ class Classifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
                 warnings.warn(message, LearningWarning, stacklevel=3)
                 break
         return coding.Encoded(coded, count_of(coded or columns), {}, [])
-
-
-def _arrays_in(frame: Any) -> list[Any]:
-    if not hasattr(type(frame), _ARRAYS):
-        return [column for _, column in named_columns(frame)]
-    return [
-        frame.iloc[:, at] if hasattr(each, "categories") else np.asarray(each)
-        for at, each in enumerate(getattr(frame, _ARRAYS)())
-    ]
 
 
 def _classes_in(y: Any, size: int) -> tuple[Any, Any]:

@@ -119,7 +119,7 @@ def as_column(values: Any, name: str = "a column") -> Column | Floats:
     if hasattr(type(values), "dtypes") and values.ndim == 1:  # A series of pandas.
         if hasattr(values.dtype, "categories"):
             return _labelled(values.cat.categories, np.asarray(values.cat.codes))
-        values = values.to_numpy()
+        values = np.asarray(values.array)
     if hasattr(values, "filled"):
         # A masked array, whose hidden values would otherwise count as seen.
         values = values.filled(np.nan) if values.dtype.kind == "f" else values.tolist()
