@@ -62,3 +62,26 @@ def test_a_figure_that_stays_the_same_has_no_arrow():
     result = consult(abduce.loads(SIGNS.replace("0.01", "0.0001")), OfA="no").why("A", "no")
     assert result.account[0].way
     assert "↑" not in str(result)
+
+
+def test_a_repair_and_a_decision_are_called_by_their_names():
+    case = consult(abduce.load("car"), NoStart="yes")
+    case.repair("PumpBad")
+    assert "because PumpBad was repaired." in prose(case.why("PumpBad"))
+    said = prose(case.why("PumpBad", vs="Battery"))
+    assert "PumpBad was repaired." in said and "with PumpBad repaired" in said
+    assert "to begin with" not in said
+    case = consult(abduce.load("throat"), Swab="no", Fever="yes")
+    assert "because Swab = no was decided." in prose(case.why("Swab"))
+    assert "with Swab = no decided" in prose(case.why("Course"))
+
+
+def test_the_only_fault_is_not_picked_out_from_others():
+    assert prose(consult(abduce.load("throat"), Fever="no").why()).startswith("“It is strep” is")
+
+
+def test_the_complaint_is_never_put_in_doubt():
+    case = consult(abduce.load("car"), NoStart="yes")
+    case.repair("PumpBad")
+    for turn in case.why("NoStart").turn, case.why("Battery").turn:
+        assert not (turn and turn.old)

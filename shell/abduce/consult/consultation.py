@@ -227,8 +227,9 @@ class Consultation(Record):
         case = self.case if is_settled else _with_roots_set(self.case)
         manner = {"against": against, "full": full, "leading": leading}
         # A decision that was taken is set, and tells nothing.
-        seen = {n: each for n, each in case.findings.items() if n not in case.base.decisions}
-        return why(case.exact, seen, name, state, versus=other, **manner)
+        decisions = case.base.decisions
+        seen = {n: each for n, each in case.findings.items() if n not in decisions}
+        return why(case.exact, seen, name, state, versus=other, decisions=decisions, **manner)
 
     def independent(self, x: str, y: str, given: Names = ()) -> Independence:
         """Whether the links separate x from y, given the findings and the named variables."""

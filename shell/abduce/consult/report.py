@@ -148,6 +148,7 @@ def gathered(
                 first,
                 states.get(first),
                 full=True,
+                decisions=case.base.decisions,
                 leading=contents.ranks_faults and not targets,
             )
             if subjects and not contents.explanation.limits:

@@ -77,12 +77,22 @@ def turn(posteriors: Posteriors, findings: Findings) -> Turn | None:
     )
     hypothesis = posteriors.hypothesis
     least = hypothesis.unit if hypothesis.variable.is_real else LEAST_TURN
-    turns = [each for each in turns if round(abs(each.probability - now), 9) >= least]
+    turns = [
+        each
+        for each in turns
+        if round(abs(each.probability - now), 9) >= least
+        if not (each.old and _is_complaint(posteriors.network, each.old))
+    ]
     return max(
         turns,
         key=lambda each: round(abs(each.probability - now) * (1 if each.old else 2), 9),
         default=None,
     )
+
+
+def _is_complaint(network: Network, finding: Finding) -> bool:
+    """Nobody doubts what they came about."""
+    return finding.state in network.variables[finding.variable.plain].complaints
 
 
 def _left_out(posteriors: Posteriors, findings: Findings) -> Iterator[Turn]:

@@ -4,7 +4,7 @@ Every probability in either is an ordinary query.
 """
 
 import math
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any
@@ -20,6 +20,7 @@ from abduce.explain.trails import KINDS, Kind, Trails, is_fixed, label, pattern_
 from abduce.inference.exact.engine import ExactEngine
 from abduce.model.arrays import ratio
 from abduce.model.findings import Finding, Findings, is_settled
+from abduce.model.stages import taken_out
 from abduce.model.variable import Variable
 from abduce.support.caching import cached_property
 from abduce.support.errors import AbduceError, TooLarge
@@ -65,6 +66,8 @@ class Explanation(Result):
     """The other irrelevant findings."""
     fixed: tuple[Finding, ...]
     """Causes that have one possible value, in the prior too: interventions, as a rule."""
+    acts: Mapping[str, str]
+    """`repaired` or `decided`, for those of them that were not simply set."""
     deviations: tuple[float, float] | None
     """A real variable's prior and posterior standard deviation."""
     irrelevant: tuple[str, ...]
@@ -143,6 +146,7 @@ def why(
     full: bool = False,
     leading: bool = False,
     turns: bool = True,
+    decisions: Collection[str] = (),
 ) -> Explanation:
     """How the findings led from a variable's prior to its posterior.
 
@@ -184,7 +188,7 @@ def why(
                 engine = ExactEngine(network.replacing(smaller).intervened(held), engine.budget)
                 rest = {each: findings[each] for each in findings if each not in held}
                 manner = {"against": against, "full": full, "leading": leading}
-                found = why(engine, rest, name, state, versus=versus, **manner)
+                found = why(engine, rest, name, state, versus=versus, decisions=decisions, **manner)
                 fixed = {
                     each.name: each for each in (*map(findings.__getitem__, held), *found.fixed)
                 }
@@ -220,6 +224,8 @@ def why(
         screened_off=tuple(each for each in irrelevant if each in linked),
         unlinked=tuple(each for each in irrelevant if each not in linked),
         fixed=tuple(setting(network, each) for each in upstream if is_fixed(network, each)),
+        acts={part.plain: "repaired" for part in taken_out(network)}
+        | dict.fromkeys(decisions, "decided"),
         deviations=(float(before[1]), float(after[1])) if hypothesis.variable.is_real else None,
         is_leading=leading,
         is_suspect=is_suspect(network, name, marks_faults(network)),

@@ -57,9 +57,11 @@ class Told(NamedTuple):
 
 
 def lines(explanation: Explanation, width: int, kind: type["Teller"]) -> list[Line]:
-    """Long lists of findings are cut shorter until it all fits."""
-    for most in range(MOST_NAMED, 0, -1):
-        headline, rows, closing = kind(explanation, most).told()
+    """Long lists of findings are cut shorter until it all fits, and then the pattern goes."""
+    for most in range(MOST_NAMED, -1, -1):
+        teller = kind(explanation, max(most, 1))
+        headline, rows, closing = teller.told()
+        closing = [each for each in closing if most or each != teller.reasoning()]
         drawn: list[Line] = [
             *paragraph(headline, width, look=NAME),
             *column(((row.sign, row.value, row.text) for row in rows), width),
@@ -163,15 +165,17 @@ class Teller:
             subject += f" ({variable.label})"
         stands = f"is {self.now} likely" if result.states else f"is expected to be {self.now}"
         if not self.steps:
-            for setting in result.fixed:
-                if setting.name == result.variable:
-                    return f"{subject} {stands} whatever is seen, because {setting} is set."
+            if act := self.act(result.variable):
+                return f"{subject} {stands} whatever is seen, because {act}."
             reason = "no finding bears on it" if result.irrelevant else "there are no findings yet"
             return f"{subject} {stands}: {reason}."
         if result.against:
             return self._objection(subject)
         answer = f"{stands}{self._reason()}."
-        if not result.is_leading or (result.is_suspect and result.posterior >= 0.5):
+        is_only = [each.name for each in result.variables.values() if each.faults] == [
+            variable.name
+        ]
+        if not result.is_leading or is_only or (result.is_suspect and result.posterior >= 0.5):
             return f"{subject} {answer}"
         if result.is_suspect and result.posterior >= UNCOMMON and result.strength > 0:
             return f"The best lead so far, {subject}, {answer}"
@@ -181,6 +185,17 @@ class Teller:
         if result.is_suspect and result.strength > 0:
             return f"No cause stands out. The best lead, {subject}, {answer}"
         return f"No root cause stands out. The biggest shift is elsewhere: {subject} {answer}"
+
+    def act(self, name: str) -> str:
+        """What holds this variable at one value, if anything does."""
+        for each in self.result.fixed:
+            if each.name == name:
+                verb = self.result.acts.get(name)
+                return f"{self._held(each)} was {verb}" if verb else f"{each} is set"
+        return ""
+
+    def _held(self, setting: Finding) -> str:
+        return setting.name if self.result.acts.get(setting.name) == "repaired" else str(setting)
 
     def strongest(self, way: int) -> Step | None:
         """What matters given everything else, and not what happens to come first."""
@@ -333,8 +348,11 @@ class Teller:
             yield Entry(sign, step.probability, after, self.row(step))
 
     def beginning(self) -> str:
-        fixed = words.listing(map(str, self.result.fixed), most=2)
-        return "before any findings" + f", with {fixed} set" * bool(fixed)
+        by_verb: dict[str, list[str]] = {}
+        for each in self.result.fixed:
+            by_verb.setdefault(self.result.acts.get(each.name, "set"), []).append(self._held(each))
+        held = words.listing(f"{words.listing(n, most=2)} {verb}" for verb, n in by_verb.items())
+        return "before any findings" + f", with {held}" * bool(held)
 
     def row(self, step: Step) -> str:
         if not self.shows(step):
@@ -440,7 +458,7 @@ class Teller:
     def closing(self) -> Iterator[str]:
         if self.result.unexplained:
             yield " ".join(self._unexplained())
-        yield from filter(None, [self._reasoning(), self._turn()])
+        yield from filter(None, [self.reasoning(), self._turn()])
 
     def _unexplained(self) -> Iterator[str]:
         left = self.result.unexplained
@@ -460,7 +478,7 @@ class Teller:
         if more := sum(len(each.findings) for each in left[len(shown) :]):
             yield f"That leaves {words.count(more, 'more abnormal finding')}."
 
-    def _reasoning(self) -> str:
+    def reasoning(self) -> str:
         """The pattern of the rows that matter."""
         kinds = {
             "intercausal"

@@ -31,6 +31,9 @@ class Comparison(Teller):
         first, second = map("{} ({})".format, self.events, map(rounded, result.chances))
         lead, more = (1, "more") if result.posterior > 0.5 else (-1, "less")
         clauses = {at: clause for at in (0, 1) if (clause := self._clause(at))}
+        subjects = dict.fromkeys([result.variable, *(result.versus or ())[:1]])
+        if acts := self._joined(filter(None, map(self.act, subjects))):
+            return f"There is nothing to weigh between {first} and {second}: {acts}."
         if max(result.chances) < REMOTE:
             falls = (clauses[at] for at in clauses if self._net(at) < 0)
             reason = self._joined(
@@ -149,7 +152,9 @@ class Comparison(Teller):
             more = f", but more {_STANCES[first]} {self.sides[at]}"
             return f"{_STANCES[first]} both" + more * (step.way * first == (-1 if at else 1))
         if step.way and not first and not second:
-            return f"for {self.sides[step.way < 0]}"
+            moves = [*map(weight, map(divided, step.chances, before))]
+            most = abs(moves[1]) > abs(moves[0])
+            return f"{_STANCES[1 if moves[most] > 0 else -1]} {self.sides[most]}"
         ways = sorted(zip((first, second), self.sides, strict=True), reverse=True)
         return " and ".join(f"{_STANCES[way]} {name}" for way, name in ways if way)
 
