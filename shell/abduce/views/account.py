@@ -92,7 +92,8 @@ def event(variable: Variable, states: Sequence[str]) -> str:
 
 
 def named(variable: Variable, states: Sequence[str]) -> str:
-    is_plain = not states or (tuple(states) == variable.faults and not variable.shown.islower())
+    is_yes = tuple(states) == variable.faults == (variable.yes,)
+    is_plain = not states or (is_yes and not variable.shown.islower())
     return variable.shown if is_plain else f"{variable.shown} = {' or '.join(states)}"
 
 
@@ -184,7 +185,7 @@ class Teller:
             return f"No {other}fault stands out. The likeliest, {subject}, {answer}"
         if result.is_suspect and result.strength > 0:
             return f"No cause stands out. The best lead, {subject}, {answer}"
-        return f"No root cause stands out. The biggest shift is elsewhere: {subject} {answer}"
+        return f"{subject} {answer} No root cause has risen much, so this is what moved most."
 
     def act(self, name: str) -> str:
         """What holds this variable at one value, if anything does."""
@@ -384,7 +385,7 @@ class Teller:
         if indirect := len(step.reasons) - len(self._direct(step)):
             said += f", helped by {words.count(indirect, 'finding')} about other causes"
         if contrary := step.findings[len(step.reasons) :]:
-            said += f", despite {self.listed(contrary, 1)}"
+            said += f", outweighing {self.listed(contrary, 1)}"
         return said
 
     def _led_by(self, step: Step) -> str:

@@ -1,12 +1,13 @@
 """`why A vs B` in words. It shows each side's own probability, as a share passes for one."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import pairwise
 
 from abduce.explain.account import LEAST_STEP, MINOR_POINTS, MINOR_STEP, Step
 from abduce.explain.doubts import Turn
 from abduce.explain.hypothesis import divided, weight
 from abduce.explain.why import Explanation
+from abduce.model.variable import Variable
 from abduce.views.account import RARE, VISIBLE, Entry, Teller, event, is_undone, named, rounded
 from abduce.views.wording import agreeing
 
@@ -23,7 +24,7 @@ class Comparison(Teller):
         assert explanation.versus
         both = (explanation.variable, explanation.states), explanation.versus
         self.events = [event(explanation.variables[name], states) for name, states in both]
-        self.sides = [named(explanation.variables[name], states) for name, states in both]
+        self.sides = [_short(explanation.variables[name], states) for name, states in both]
         self.pairs = [explanation.prior_chances, *(each.chances for each in self.steps)]
 
     def headline(self) -> str:
@@ -35,10 +36,10 @@ class Comparison(Teller):
         if acts := self._joined(filter(None, map(self.act, subjects))):
             return f"There is nothing to weigh between {first} and {second}: {acts}."
         if max(result.chances) < REMOTE:
-            falls = (clauses[at] for at in clauses if self._net(at) < 0)
-            reason = self._joined(
-                ["both are rare to begin with"] * (max(self.pairs[0]) < RARE) + [*falls][:1]
-            )
+            rare = ["both are rare to begin with"] * (max(self.pairs[0]) < RARE)
+            fallen = [self.sides[at] for at in (0, 1) if self._net(at) < 0]
+            lower = f"the findings speak against {'both' if fallen[1:] else ''.join(fallen)}"
+            reason = self._joined([*rare, *[lower] * bool(fallen)])
             return f"{first} and {second} are both very unlikely{f': {reason}' * bool(reason)}."
         if sum(result.chances) > 1.5:  # Two rivals may each be over a half, and never both hold.
             reason = self._joined(clauses.values())
@@ -133,7 +134,7 @@ class Comparison(Teller):
             return f"{subject} {points} to {rival}, which {role} {signs}, making {own} less likely"
         note = ", by way of other causes" * (step.kind == "intercausal")
         if contrary := step.findings[len(step.reasons) :]:
-            note += f", despite {self.listed(contrary, 1)}"
+            note += f", outweighing {self.listed(contrary, 1)}"
         return f"{subject} {agreeing('speak', step.reasons)} {stance}{note}"
 
     def _most_moved(self, step: Step) -> bool:
@@ -165,6 +166,11 @@ class Comparison(Teller):
     def outcome(self, turn: Turn) -> str:
         is_telling = max(*turn.chances, *self.result.chances) >= MINOR_POINTS
         return f"it would be {' vs '.join(map(rounded, turn.chances))}" * is_telling
+
+
+def _short(variable: Variable, states: Sequence[str]) -> str:
+    """What the rows call a side. A fault in all its grades is just its name."""
+    return variable.shown if states[1:] and states == variable.faults else named(variable, states)
 
 
 def _way(old: float, new: float) -> int:
