@@ -169,9 +169,6 @@ def main():
         for path, change in {"With all": "pass", **SPECIAL_PATHS}.items():
             with served(kb, change) as address:
                 report(path, *crowd(address, scripts, as_the_page))
-        with served(kb, "sys.setswitchinterval = id") as address, slow_question(address, finding):
-            title = "Short turns for threads: 1 user beside an endless question"
-            report(title, *crowd(address, scripts[:1], as_the_page))
 
 
 if __name__ == "__main__":

@@ -2,7 +2,6 @@
 
 import secrets
 import socket
-import sys
 import webbrowser
 from argparse import ArgumentParser, Namespace
 from threading import Thread
@@ -35,8 +34,6 @@ def run_serve(arguments: Namespace) -> int:
     host, token = arguments.host, secrets.token_urlsafe(24)
     listener = _listener(host, arguments.port)
     app = application(Cases(knowledge), token, host)
-    # NumPy gives up the interpreter at each product, and would wait 5 ms to get it back.
-    sys.setswitchinterval(0.0005)
     Thread(target=knowledge.warm_up, daemon=True).start()
     name = socket.gethostname() if host in ("0.0.0.0", "::") else host
     place = f"[{name}]" if ":" in name else name
