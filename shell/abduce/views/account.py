@@ -114,6 +114,10 @@ def _sounds_fine(finding: Finding) -> bool:
     return not finding.variable.phrases and (finding.state or "").casefold() in NOTHING_WRONG
 
 
+def _is_live(cause: Cause) -> bool:
+    return max(cause.before, cause.after) >= UNCOMMON
+
+
 def rounded(probability: float) -> str:
     return ">99.9%" if 0.999 < probability < 1 else percent(probability)
 
@@ -185,7 +189,7 @@ class Teller:
             return f"No {other}fault stands out. The likeliest, {subject}, {answer}"
         if result.is_suspect and result.strength > 0:
             return f"No cause stands out. The best lead, {subject}, {answer}"
-        return f"{subject} {answer} No root cause has risen much, so this is what moved most."
+        return f"{subject} {answer} No other belief has moved as far."
 
     def act(self, name: str) -> str:
         """What holds this variable at one value, if anything does."""
@@ -358,7 +362,8 @@ class Teller:
     def row(self, step: Step) -> str:
         if not self.shows(step):
             return self.lesser(step, "make", "little difference")
-        if (cause := step.cause) and (cause.is_rival or cause.is_upstream):
+        # A shared cause that stays unlikely is only the route, and no reason.
+        if (cause := step.cause) and (cause.is_rival or (cause.is_upstream and _is_live(cause))):
             return self._about_cause(step, cause)
         verb = "raise" if step.strength > 0 else "lower"
         if not step.way:
@@ -413,11 +418,10 @@ class Teller:
     def _about_cause(self, step: Step, cause: Cause) -> str:
         name, rose = event(cause.variable, cause.states), cause.after > cause.before
         moved = f"{name} ({rounded(cause.after)} likely)"
-        is_few = len(cause.clues) == len(step.findings) <= min(2, self.most)
-        clues = cause.clues if is_few else cause.clues[:1] or step.findings
+        clues = cause.clues[: min(2, self.most)] or step.findings
         signs, subject = self._signs(step, cause), self.listed(clues, 2)
-        if len(step.findings) > len(clues):
-            subject = f"{len(step.findings):,} findings, chiefly {subject},"
+        if others := len(step.findings) - len(clues):
+            subject += f", weighed with {words.count(others, 'other')},"
         elif not cause.clues:
             subject = (
                 f"{len(clues):,} other findings together" if clues[2:] else f"{subject} indirectly"
@@ -437,7 +441,7 @@ class Teller:
                 if cause.is_one_of_many
                 else f"another cause ({name})"
             )
-            counts = agreeing("count", step.findings)
+            counts = agreeing("count", clues)
             return f"{subject} {counts} against {rival}, leaving this one more likely"
         else:
             role = f"which makes {self.subject}" if rose or is_seen else f"so {self.subject} is"
@@ -446,7 +450,7 @@ class Teller:
             return subject + role.removeprefix("which")
         if not is_seen:
             verb, how = ("point", "to") if rose else ("speak", "against")
-            subject += f" {agreeing(verb, step.findings)} {how} {moved}"
+            subject += f" {agreeing(verb, clues)} {how} {moved}"
         return f"{subject}, {role}"
 
     def _signs(self, step: Step, cause: Cause) -> str:

@@ -5,7 +5,7 @@ from itertools import pairwise
 
 from abduce.explain.account import LEAST_STEP, MINOR_POINTS, MINOR_STEP, Step
 from abduce.explain.doubts import Turn
-from abduce.explain.hypothesis import divided, weight
+from abduce.explain.hypothesis import divided, side, weight
 from abduce.explain.why import Explanation
 from abduce.model.variable import Variable
 from abduce.views.account import RARE, VISIBLE, Entry, Teller, event, is_undone, named, rounded
@@ -57,6 +57,9 @@ class Comparison(Teller):
         # A rise of the first side goes with the first side's lead, as does a fall of the second.
         widens = {at for at in clauses if self._net(at) * (-1) ** at == lead}
         helping = self._joined(clauses[at] for at in sorted(widens, key=self._net, reverse=True))
+        best = self.strongest(lead)
+        if " both" in helping and best and best.way and not best.is_rest and not best.cause:
+            helping = self.row(best)
         winner = int(lead < 0)
         start, end = (divided(p[winner], 1 - p[winner]) for p in (self.pairs[0], result.chances))
         is_ahead = head_start >= max(gain, LEAST_STEP)
@@ -146,6 +149,8 @@ class Comparison(Teller):
         """As the two columns show it."""
         before = self.pairs[self.steps.index(step)]
         first, second = map(_way, before, step.chances)
+        if not side(step.strength):  # They move alike, even if only one moves enough to show.
+            first = second = first or second
         if first and first == second:
             # One side is singled out only if it moves more both in points and by factor.
             gaps = [abs(new - old) for old, new in zip(before, step.chances, strict=True)]
