@@ -222,13 +222,17 @@ def pairs_with_gates(
     """
     network, now = engine.network, engine.beliefs(findings, targets)
     above, found = network.ancestors([*findings, *targets]), {}
-    for name in tests:
-        if name in above or not _is_gate(network, name):
-            continue
+    gates = [name for name in tests if name not in above and _is_gate(network, name)]
+    # A root without a finding stays out of a plan, so each test would get a plan of its own.
+    roots = (p for name in gates for p in network.parents[name] if not network.parents[p])
+    even = {
+        p: Finding(network.variables[p], "likelihood", (1.0,) * network.sizes[p]) for p in roots
+    }
+    for name in gates:
         engine.budget.check()
         form, at_most = network.gate(name).cumulative(network.sizes), []
         for level, chance in enumerate(form.constant[:-1]):
-            case = dict(findings)
+            case = {**even, **findings}
             for parent, terms in form.by_parent.items():
                 weights, seen = terms[:, level], findings.get(parent)
                 if seen and seen.known is not None:

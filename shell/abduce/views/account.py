@@ -189,7 +189,7 @@ class Teller:
             return f"No {other}fault stands out. The likeliest, {subject}, {answer}"
         if result.is_suspect and result.strength > 0:
             return f"No cause stands out. The best lead, {subject}, {answer}"
-        return f"{subject} {answer} No other belief has moved as far."
+        return f"{subject} {answer} The findings change nothing else as much."
 
     def act(self, name: str) -> str:
         """What holds this variable at one value, if anything does."""
@@ -418,10 +418,11 @@ class Teller:
     def _about_cause(self, step: Step, cause: Cause) -> str:
         name, rose = event(cause.variable, cause.states), cause.after > cause.before
         moved = f"{name} ({rounded(cause.after)} likely)"
-        clues = cause.clues[: min(2, self.most)] or step.findings
+        is_few = len(cause.clues) == len(step.findings) <= min(2, self.most)
+        clues = cause.clues if is_few else cause.clues[:1] or step.findings
         signs, subject = self._signs(step, cause), self.listed(clues, 2)
         if others := len(step.findings) - len(clues):
-            subject += f", weighed with {words.count(others, 'other')},"
+            subject += f" and {words.count(others, 'more finding')} together"
         elif not cause.clues:
             subject = (
                 f"{len(clues):,} other findings together" if clues[2:] else f"{subject} indirectly"
@@ -441,8 +442,9 @@ class Teller:
                 if cause.is_one_of_many
                 else f"another cause ({name})"
             )
-            counts = agreeing("count", clues)
-            return f"{subject} {counts} against {rival}, leaving this one more likely"
+            counts = agreeing("count", step.findings)
+            own = "this one" if self.subject.startswith("“") else self.subject
+            return f"{subject} {counts} against {rival}, leaving {own} more likely"
         else:
             role = f"which makes {self.subject}" if rose or is_seen else f"so {self.subject} is"
             role += f" {'more' if step.way > 0 else 'less'} likely"
@@ -450,7 +452,7 @@ class Teller:
             return subject + role.removeprefix("which")
         if not is_seen:
             verb, how = ("point", "to") if rose else ("speak", "against")
-            subject += f" {agreeing(verb, clues)} {how} {moved}"
+            subject += f" {agreeing(verb, step.findings)} {how} {moved}"
         return f"{subject}, {role}"
 
     def _signs(self, step: Step, cause: Cause) -> str:

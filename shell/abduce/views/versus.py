@@ -149,7 +149,9 @@ class Comparison(Teller):
         """As the two columns show it."""
         before = self.pairs[self.steps.index(step)]
         first, second = map(_way, before, step.chances)
-        if not side(step.strength):  # They move alike, even if only one moves enough to show.
+        moves = [*map(weight, map(divided, step.chances, before))]
+        if side(moves[0]) == side(moves[1]) != 0 and not side(step.strength):
+            # They move alike, even if only one moves enough to show.
             first = second = first or second
         if first and first == second:
             # One side is singled out only if it moves more both in points and by factor.
@@ -158,8 +160,7 @@ class Comparison(Teller):
             more = f", but more {_STANCES[first]} {self.sides[at]}"
             return f"{_STANCES[first]} both" + more * (step.way * first == (-1 if at else 1))
         if step.way and not first and not second:
-            moves = [*map(weight, map(divided, step.chances, before))]
-            most = abs(moves[1]) > abs(moves[0])
+            most = self._most_moved(step)
             return f"{_STANCES[1 if moves[most] > 0 else -1]} {self.sides[most]}"
         ways = sorted(zip((first, second), self.sides, strict=True), reverse=True)
         return " and ".join(f"{_STANCES[way]} {name}" for way, name in ways if way)
