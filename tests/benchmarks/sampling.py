@@ -5,7 +5,6 @@ Times are CPU times, except that `abduce sample` is timed by the clock.
 """
 
 import argparse
-import json
 import shutil
 import subprocess
 import sys
@@ -25,7 +24,7 @@ from abduce.inference.sampling import forward as drawing
 from abduce.inference.sampling.forward import forward, sample
 from abduce.inference.sampling.importance import Simulation
 from abduce.io.language.reader import read
-from abduce.model.findings import by_name, in_state, observed
+from abduce.model.findings import by_name, in_state
 from abduce.support import files
 from tests import synthetic
 from tests.benchmarks.tables import heading, number, row
@@ -177,9 +176,6 @@ def estimate(network, findings, name="adaptive", samples=None):
 
 def special_paths(folder):
     alarm, munin = (storage.load(folder / "networks" / f"{n}.bif.gz") for n in ("alarm", "munin1"))
-    published = json.loads((folder / "hard" / "expected.json").read_text())["linkage_23.uai.gz"]
-    pedigree = storage.load(folder / "hard" / published["name"])
-    genes = by_name(observed(pedigree.variables[n], s) for n, s in published["evidence"].items())
     weighting = partial(estimate, alarm, typical_findings(alarm), "likelihood-weighting")
     grid, risks = synthetic.grid(40), risk_factors(40)
     corner = by_name([in_state(grid.variables["X39_39"], 0)])
@@ -189,7 +185,6 @@ def special_paths(folder):
         "a corner of a grid": partial(estimate, grid, corner),
         "unlikely, munin1": partial(estimate, munin, unlikely_findings(munin, 20, 1)),
         "40 risk factors": partial(estimate, risks, {"E": in_state(risks.variables["E"], 0)}),
-        "a pedigree": partial(estimate, pedigree, genes, samples=20_000),
     }
     title = "CPU seconds (and effective samples) with each special path, and without:"
     heading(title, "Path", "Job", "With", "Without")
@@ -207,7 +202,6 @@ def special_paths(folder):
         ("Several orders", "unlikely, munin1", proposals, "_ORDERS_TRIED_TIMES_VARIABLES", 0),
         ("Larger mini-buckets", "unlikely, munin1", adaptive, "_CAPS", adaptive._CAPS[:1]),
         ("Lessons", "40 risk factors", adaptive, "_LESSONS", 0),
-        ("Coupled tables together", "a pedigree", proposals.Buckets, "_coupling", lambda *_: 0),
     ):
         with mock.patch.object(owner, name, off):
             without = jobs[job]()

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from abduce.inference.beliefs import LOWEST, from_logs, log, log_total, shares
+from abduce.inference.beliefs import LOWEST, from_logs, log, log_total
 from abduce.inference.exact import ordering
 from abduce.inference.methods import connected, impossible, is_table, weights_of
 from abduce.inference.polytree import (
@@ -446,10 +446,7 @@ class Buckets:
         for table in tables:
             file(table)
         for name in place:
-            bucket = waiting.pop(name)
-            if entries(reduced.sizes, names_in(bucket, name)) > cap:
-                bucket.sort(key=lambda hint: -self._coupling(hint, name))
-            self.parts[name] = packed(reduced.sizes, name, bucket, cap)
+            self.parts[name] = packed(reduced.sizes, name, waiting.pop(name), cap)
             for part in self.parts[name]:
                 file(Hint(part.names[:-1], log_total(part.logs + self.beliefs[name])))
 
@@ -489,13 +486,6 @@ class Buckets:
         weighing = [weigh(network, guide.findings, name) for name in guide.names if sizes[name]]
         return [draw_all, *weighing, *guide.real_steps]
 
-    def _coupling(self, hint: Hint, name: str) -> float:
-        """The mutual information, under a hint, between one of its variables and the others."""
-        sizes, beliefs = self.reduced.sizes, [Hint((n,), self.beliefs[n]) for n in hint.names]
-        logs = merged(sizes, names_in([hint], name), [hint, *beliefs]).logs
-        joint = shares(from_logs(logs.ravel())).reshape(-1, sizes[name])
-        return round(_entropy(joint.sum(axis=0)) + _entropy(joint.sum(axis=1)) - _entropy(joint), 9)
-
     def _draw(self, name: str, leaning: Floats | float) -> Step:
         belief = self.beliefs[name] + leaning
         parts = self.parts[name] or [Hint((name,), np.zeros(len(belief)))]
@@ -504,7 +494,3 @@ class Buckets:
             return TableDraw(name, parts[0].names[:-1], proposal, np.ones(proposal.shape))
         logs = lookup(len(belief), [*parts, Hint((name,), belief)])
         return lambda batch: draw(batch, name, cautious(np.zeros(1), logs(batch), 0))
-
-
-def _entropy(chances: Floats) -> float:
-    return float(-(chances * np.log(chances + 1e-300)).sum())
