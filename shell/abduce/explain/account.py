@@ -191,6 +191,9 @@ class _Column:
         self.posteriors, self.network = posteriors, posteriors.network
         spoken_of = (each.about for each in groups if each.about and each.section != SIGNS)
         self._targets = [*posteriors.subjects, *spoken_of]
+        alone = partial(Posteriors, posteriors.engine, posteriors.findings)
+        self.sides = [*map(alone, posteriors.sides)] or [posteriors]
+        """In a comparison, each side by itself."""
         self._has_faults = marks_faults(self.network)
         self._arrange(groups)
 
@@ -393,9 +396,7 @@ class _Row:
         whole, self.network, self.group = column.posteriors, column.network, column.groups[at]
         self.above, self.below = column.above[at : at + 2]
         moved = whole.pull(self.group.names, self.above)[1][0]
-        self.posteriors, sense = whole, (-1) ** moved
-        if whole.sides:
-            self.posteriors = Posteriors(whole.engine, whole.findings, whole.sides[moved])
+        self.posteriors, sense = column.sides[moved], (-1) ** moved
         self.subject = self.posteriors.hypothesis.name
         self.pulls = {n: by * sense for g in column.groups for n, by in g.pulls.items()}
         self.effects = self.network.descendants([self.subject]) & self.below

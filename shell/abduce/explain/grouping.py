@@ -149,7 +149,9 @@ class _Sorter:
         questions += (
             WhatIf(each ^ {name}) for each in (causes, everything) for name in sorted(signs)
         )
-        posteriors.require(questions, [*posteriors.subjects, *self._nameable(children)])
+        # With the targets of the round of signs, this batch serves that too.
+        between = posteriors.engine.logic.at_hand(posteriors.findings, self._nameable(children))
+        posteriors.require(questions, [*posteriors.subjects, *between])
 
         def turns(own: Names) -> bool:
             first, last = (posteriors.strength(own, each) for each in (causes, everything - own))
