@@ -15,7 +15,8 @@ from abduce.model.variable import Variable
 from abduce.support import words
 from abduce.support.numbers import decimal, percent, quantity
 from abduce.views import view
-from abduce.views.account import column, event
+from abduce.views.account import column
+from abduce.views.account_rows import event
 from abduce.views.answers import beliefs, equation, steps, told
 from abduce.views.text import BAR, NAME, QUIET, Cell, Line, prose, quiet, table
 

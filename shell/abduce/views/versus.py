@@ -1,14 +1,14 @@
 """`why A vs B` in words. It shows each side's own probability, as a share passes for one."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import pairwise
 
 from abduce.explain.account import LEAST_STEP, MINOR_POINTS, MINOR_STEP, Step
 from abduce.explain.doubts import Turn
 from abduce.explain.hypothesis import divided, side, weight
 from abduce.explain.why import Explanation
 from abduce.model.variable import Variable
-from abduce.views.account import RARE, VISIBLE, Entry, Teller, event, is_undone, named, rounded
+from abduce.views.account import RARE, Teller
+from abduce.views.account_rows import VISIBLE, Entry, event, is_undone, named, rounded
 from abduce.views.wording import agreeing
 
 REMOTE = 0.005
@@ -92,7 +92,7 @@ class Comparison(Teller):
         """The row that did most to take this side where it ends, if it moved."""
         if not (way := self._net(at)):
             return ""
-        moves = (weight(divided(new[at], old[at])) * way for old, new in pairwise(self.pairs))
+        moves = (self._moves(step)[at] * way for step in self.steps)
         # Of those that move it so, the one that does most to part the two.
         rows = [
             (min(by, step.strength * way * (-1) ** at), by, step)
@@ -140,16 +140,20 @@ class Comparison(Teller):
             note += f", outweighing {self.listed(contrary, 1)}"
         return f"{subject} {agreeing('speak', step.reasons)} {stance}{note}"
 
-    def _most_moved(self, step: Step) -> bool:
+    def _moves(self, step: Step) -> list[float]:
+        """The logarithm of the factor by which the row moves each side."""
         before = self.pairs[self.steps.index(step)]
-        first, second = (abs(weight(each)) for each in map(divided, step.chances, before))
+        return [*map(weight, map(divided, step.chances, before))]
+
+    def _most_moved(self, step: Step) -> bool:
+        first, second = map(abs, self._moves(step))
         return second > first
 
     def _stance(self, step: Step) -> str:
         """As the two columns show it."""
         before = self.pairs[self.steps.index(step)]
         first, second = map(_way, before, step.chances)
-        moves = [*map(weight, map(divided, step.chances, before))]
+        moves = self._moves(step)
         if side(moves[0]) == side(moves[1]) != 0 and not side(step.strength):
             # They move alike, even if only one moves enough to show.
             first = second = first or second

@@ -1,0 +1,249 @@
+"""The rows of an account in words.
+
+An author's phrase may be a clause or a noun, so inside a sentence it is quoted and never inflected.
+"""
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from abduce.explain.account import LEAST_STEP, NEARLY_SURE, Cause, Step
+from abduce.explain.hypothesis import divided, side, weight
+from abduce.explain.why import NOTHING_WRONG, Explanation
+from abduce.model.findings import Finding
+from abduce.model.stages import Copy
+from abduce.model.variable import Variable
+from abduce.support import words
+from abduce.support.numbers import percent
+from abduce.views.wording import agreeing, amount
+
+VISIBLE = 0.03
+"""Nobody calls a step of so many points little difference."""
+UNCOMMON = 0.25
+
+
+class Entry(NamedTuple):
+    sign: str
+    """`+`, `-`, or nothing."""
+    level: float
+    value: str
+    text: str
+
+
+def event(variable: Variable, states: Sequence[str]) -> str:
+    """The author's phrase for a state, or else its name as the shell takes it."""
+    phrases = dict(variable.phrases)
+    if states and all(each in phrases for each in states):
+        when = f" ({variable.when})" if isinstance(variable, Copy) and variable.when else ""
+        return f"“{words.either([phrases[each].removesuffix(when) for each in states])}{when}”"
+    return named(variable, states)
+
+
+def named(variable: Variable, states: Sequence[str]) -> str:
+    is_yes = tuple(states) == variable.faults == (variable.yes,)
+    is_plain = not states or (is_yes and not variable.shown.islower())
+    return variable.shown if is_plain else f"{variable.shown} = {' or '.join(states)}"
+
+
+def mention(finding: Finding) -> str:
+    """Always with its state, since a bare `PrtFile` does not say what was seen."""
+    variable, state = finding.variable, finding.state
+    if finding.kind == "likelihood":
+        return f"the report on {variable.shown}"
+    if state is not None and state in dict(variable.phrases):
+        return event(variable, [state])
+    if finding.reading is not None:
+        return f"{variable.shown} = {variable.measure(finding.reading)}"
+    return variable.shown + str(finding).removeprefix(variable.name)
+
+
+def _sounds_fine(finding: Finding) -> bool:
+    """Given as a sign of a fault, such a finding looks like a slip."""
+    return not finding.variable.phrases and (finding.state or "").casefold() in NOTHING_WRONG
+
+
+def _is_live(cause: Cause) -> bool:
+    return max(cause.before, cause.after) >= UNCOMMON
+
+
+def rounded(probability: float) -> str:
+    return ">99.9%" if 0.999 < probability < 1 else percent(probability)
+
+
+def is_undone(start: float, peak: float, end: float) -> bool:
+    return end - start < (peak - start) / 10
+
+
+class Rows:
+    """`most` is the number of findings that a list may name."""
+
+    def __init__(self, explanation: Explanation, most: int) -> None:
+        self.result, self.most, self.steps = explanation, most, explanation.account
+        self.subject = event(explanation.variables[explanation.variable], explanation.states)
+        self.start, self.now = map(self.amount, (explanation.prior, explanation.posterior))
+        self.levels = [explanation.prior, *(each.probability for each in self.steps)]
+
+    def amount(self, value: float) -> str:
+        return rounded(value) if self.result.states else amount(self.result, value)
+
+    def listed(self, findings: Sequence[Finding], most: int) -> str:
+        """For a sentence."""
+        most = min(most, self.most)
+        is_few = len(findings) <= max(most, 2 * (self.most > 1))
+        said = [*map(mention, findings if is_few else findings[: max(1, most - 1)])]
+        if more := len(findings) - len(said):
+            said.append(words.count(more, "more finding"))
+        return words.listing(said)
+
+    def held(self, setting: Finding) -> str:
+        return setting.name if self.result.acts.get(setting.name) == "repaired" else str(setting)
+
+    def before(self, step: Step) -> float:
+        return self.levels[self.steps.index(step)]
+
+    def direct(self, step: Step) -> Sequence[Finding]:
+        """Listed beside a sign, a finding about another cause would pass for one."""
+        kinds = self.result.kinds
+        return [each for each in step.reasons if kinds[each.name] != "intercausal"] or step.reasons
+
+    def points(self, step: Step) -> float:
+        return abs(step.probability - self.before(step))
+
+    def shows(self, step: Step) -> bool:
+        """Whether a reader sees the column move there, by itself or beside the other rows."""
+        before = self.before(step)
+        if step.way or not self.result.states:
+            return bool(step.way)
+        if self.points(step) >= VISIBLE or min(before, step.probability) > NEARLY_SURE:
+            return self.points(step) >= VISIBLE
+        is_much = self.points(step) >= (max(self.levels) - min(self.levels)) / 4
+        is_beside = is_much and any(each.way for each in self.steps)
+        return bool(side(step.strength)) and (is_beside or abs(step.strength) >= LEAST_STEP)
+
+    def is_whole(self, step: Step) -> bool:
+        """Whether the signs keep under a quarter of their force, or next to none of their rise."""
+        left = (step.cause and step.cause.left) or 0
+        return left <= 0.25 or self.undoes(step)
+
+    def undoes(self, step: Step) -> bool:
+        return is_undone(self.result.prior, self.before(step), step.probability)
+
+    def explains(self, step: Step) -> str:
+        return f"{'partly ' * (not self.is_whole(step))}explains away"
+
+    def rows(self) -> Iterator[Entry]:
+        if self.steps:
+            yield Entry("", self.result.prior, self.start, self.beginning())
+        for step in self.steps:
+            before, after = map(self.amount, (self.before(step), step.probability))
+            sign = ("+" if step.strength > 0 else "-") * (self.shows(step) and before != after)
+            yield Entry(sign, step.probability, after, self.row(step))
+
+    def beginning(self) -> str:
+        by_verb: dict[str, list[str]] = {}
+        for each in self.result.fixed:
+            by_verb.setdefault(self.result.acts.get(each.name, "set"), []).append(self.held(each))
+        held = words.listing(f"{words.listing(n, most=2)} {verb}" for verb, n in by_verb.items())
+        return "before any findings" + f", with {held}" * bool(held)
+
+    def row(self, step: Step) -> str:
+        if not self.shows(step):
+            return self.lesser(step, "make", "little difference")
+        # A shared cause that stays unlikely is only the route, and no reason.
+        if (cause := step.cause) and (cause.is_rival or (cause.is_upstream and _is_live(cause))):
+            return self._about_cause(step, cause)
+        verb = "raise" if step.strength > 0 else "lower"
+        if not step.way:
+            is_little = abs(weight(divided(step.probability, self.before(step)))) < LEAST_STEP
+            extent = "a little" if is_little else "somewhat"
+            return self.lesser(step, verb, f"it {extent}")
+        if step.is_rest and len(step.findings) > 2:
+            return self.lesser(step, f"together {verb}", f"it{self._led_by(step)}")
+        note, fit = "", "better" if step.way > 0 else "less well"
+        if cause and cause.signs:
+            signs = f"{self._signs(step, cause)} {agreeing('fit', cause.signs)}"
+            note = f"in that light, {signs} it {fit}"
+        elif step.contrary == len(step.findings):
+            note = "taken together" * (step.contrary > 1)
+        elif step.kind == "intercausal":
+            note = f"in that light, the signs above fit it {fit}"
+        elif step.kind == "diagnostic" and step.way > 0 and all(map(_sounds_fine, step.reasons)):
+            note = f"more common with {self.subject}"
+        elif step.via and step.kind == "common cause":
+            note = f"through {self.result.variables[step.via].shown}, which affects both"
+        elif step.via and self.most > 1 and not step.findings[0].variable.phrases:
+            note = f"through {self.result.variables[step.via].shown}"
+        said = self._names(self.direct(step)) + f" ({note})" * bool(note)
+        if indirect := len(step.reasons) - len(self.direct(step)):
+            said += f", helped by {words.count(indirect, 'finding')} about other causes"
+        if contrary := step.findings[len(step.reasons) :]:
+            said += f", outweighing {self.listed(contrary, 1)}"
+        return said
+
+    def _led_by(self, step: Step) -> str:
+        if self.result.kinds[step.findings[0].name] == "intercausal":
+            return ", by what they say of other causes"
+        return f", led by {mention(step.findings[0])}"
+
+    def lesser(self, step: Step, verb: str, how: str) -> str:
+        """The last row counts the findings that have no bearing too."""
+        count = len(step.findings) + len(self.result.irrelevant) * (step is self.steps[-1])
+        if count == 1:
+            return f"{mention(step.findings[0])} {verb}s {how}"
+        return f"{'the remaining ' * (len(self.steps) > 1)}{count:,} findings {verb} {how}"
+
+    def _names(self, findings: Sequence[Finding]) -> str:
+        """A list that stands by itself, where phrases need no quotes."""
+        said = list(map(mention, findings))
+        names = [each[1:-1] if each.startswith("“") else each for each in said]
+        joint = ", " if names == said else "; "
+        if len(names) <= self.most:
+            return joint.join(names)
+        shown = max(1, self.most - 1)
+        return f"{joint.join(names[:shown])}{joint.strip(', ')} and {len(names) - shown:,} more"
+
+    def _about_cause(self, step: Step, cause: Cause) -> str:
+        name, rose = event(cause.variable, cause.states), cause.after > cause.before
+        moved = f"{name} ({rounded(cause.after)} likely)"
+        is_few = len(cause.clues) == len(step.findings) <= min(2, self.most)
+        clues = cause.clues if is_few else cause.clues[:1] or step.findings
+        signs, subject = self._signs(step, cause), self.listed(clues, 2)
+        if others := len(step.findings) - len(clues):
+            subject += f" and {words.count(others, 'more finding')} together"
+        elif not cause.clues:
+            subject = (
+                f"{len(clues):,} other findings together" if clues[2:] else f"{subject} indirectly"
+            )
+        is_seen = (
+            len(step.findings) == 1 and clues[0].name == cause.variable.name and clues[0].is_hard
+        )
+        if step.explains_away:
+            role = f"which {self.explains(step)} {signs}"
+        elif cause.is_rival and rose:
+            role = f"which could also have caused {signs}"
+        elif cause.is_rival and is_seen:
+            return f"{subject} rules out another cause of {signs}"
+        elif cause.is_rival:
+            rival = (
+                f"other causes (such as {name})"
+                if cause.is_one_of_many
+                else f"another cause ({name})"
+            )
+            counts = agreeing("count", step.findings)
+            own = "this one" if self.subject.startswith("“") else self.subject
+            return f"{subject} {counts} against {rival}, leaving {own} more likely"
+        else:
+            role = f"which makes {self.subject}" if rose or is_seen else f"so {self.subject} is"
+            role += f" {'more' if step.way > 0 else 'less'} likely"
+        if is_seen and role.startswith("which"):
+            return subject + role.removeprefix("which")
+        if not is_seen:
+            verb, how = ("point", "to") if rose else ("speak", "against")
+            subject += f" {agreeing(verb, step.findings)} {how} {moved}"
+        return f"{subject}, {role}"
+
+    def _signs(self, step: Step, cause: Cause) -> str:
+        if len(cause.signs) < 2:
+            return self.listed(cause.signs, 1)
+        above = {f for each in self.steps[: self.steps.index(step)] for f in each.findings}
+        above = {f for f in above if self.result.kinds[f.name] == "diagnostic"}
+        return "the signs above" if above == set(cause.signs) else self.listed(cause.signs, 2)
