@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 
 from abduce.inference import methods
 from abduce.inference.exact.engine import ExactEngine
+from abduce.io.language.reader import read
 from abduce.model.distributions import Table
 from abduce.model.findings import by_name, in_state
 from abduce.model.network import Network
@@ -79,7 +80,7 @@ def test_impossible_findings_are_refused(name):
         [Table.of("A", (), np.full(2, 0.5)), Table.of("B", "A", copy), Table.of("C", "A", copy)],
     )
     findings = by_name(in_state(network.variables[each], at) for at, each in enumerate("BC"))
-    with pytest.raises(ImpossibleEvidence):
+    with pytest.raises(ImpossibleEvidence, match=r"^these findings cannot hold together$"):
         method(network, name).beliefs(findings)
 
 
@@ -88,6 +89,18 @@ def test_the_nearly_certain_is_not_called_certain(name):
     network = Network([Variable("A")], [Table.of("A", (), np.array([1e-20, 1]))])
     belief = method(network, name, 5000).beliefs({})["A"]
     assert belief["yes"] > 0 and 0.99 < belief["no"] < 1
+
+
+@pytest.mark.parametrize("used", ["junction-tree", "conditioning", "gaussian"])
+def test_the_survey_names_the_method_that_then_answers(used):
+    network = synthetic.grid(12)
+    findings = first_states(network, network.order[-3:])
+    memory = ExactEngine(network).cost(findings).bytes * (0.3 if used == "conditioning" else 9)
+    if used == "gaussian":
+        network, findings = read("variable T: real\ngaussian T: 0 sd 1"), {}
+    auto = method(network, "auto", memory=memory)
+    offers = methods.survey(auto.engine, findings, auto).offers
+    assert (offers[0].note, auto.beliefs(findings).engine) == (f"uses {used}", used)
 
 
 def test_auto_stays_exact_by_conditioning_when_memory_is_short():

@@ -56,7 +56,7 @@ def conflict(engine: ExactEngine, findings: Findings) -> Conflict:
         return Conflict(0.0, ())
     together = engine.log_evidence(findings)
     if together == -inf:
-        raise ImpossibleEvidence("these findings cannot all be true")
+        raise ImpossibleEvidence
     without = engine.leave_one_out(findings)  # First, as its plan may then serve each alone.
     alone = {name: engine.log_evidence({name: each}) for name, each in findings.items()}
     fits = []

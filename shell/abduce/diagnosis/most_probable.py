@@ -108,7 +108,7 @@ def _explain(
     try:
         found = _find(engine, findings, names, k)
         if not found.best:
-            raise ImpossibleEvidence("these findings cannot all be true")
+            raise ImpossibleEvidence
         log_evidence, is_estimate = _log_evidence(engine, findings)
     except TooLarge as refusal:
         raise TooLarge(refusal.message, remedy) from None

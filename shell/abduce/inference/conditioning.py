@@ -12,12 +12,13 @@ from typing import NamedTuple
 import numpy as np
 
 from abduce.inference.beliefs import Beliefs, Layout, log, shares, short_of_certain
-from abduce.inference.methods import Method, Price, Scope, Targets, impossible, weights_of
+from abduce.inference.methods import Method, Price, Scope, Targets, weights_of
 from abduce.model.arrays import Floats, Ints
 from abduce.model.findings import Findings, in_state
 from abduce.model.network import Network
 from abduce.support import words
 from abduce.support.budget import Cost
+from abduce.support.errors import ImpossibleEvidence
 
 _SHARED_WORK = 10_000
 """The part of a plan's work for each variable that a batch of branches pays only once."""
@@ -68,7 +69,7 @@ class Conditioning(Method):
                 layout, np.append(logs, log_evidence), np.vstack([answers, flat])
             )
         if log_evidence == -np.inf:
-            raise impossible()
+            raise ImpossibleEvidence
         log_evidence = log_evidence if findings else 0.0
         shown = self.network.shown(cutset.names)
         return Beliefs(layout, flat, self.name, log_evidence, cutset=shown)

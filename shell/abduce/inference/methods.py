@@ -18,7 +18,7 @@ from abduce.model.findings import Findings, is_settled
 from abduce.model.network import Network
 from abduce.support import limits, words
 from abduce.support.caching import cached_property
-from abduce.support.errors import AbduceError, ImpossibleEvidence, TooLarge
+from abduce.support.errors import AbduceError, TooLarge
 from abduce.support.result import Result
 
 Targets = Sequence[str] | None
@@ -113,7 +113,8 @@ class JunctionTree(Method):
 
     def price(self, findings: Findings, targets: Targets = None) -> Price:
         self.budget.require_memory(cost := self.engine.cost(findings, targets))
-        return Price(cost.work, cost.bytes)
+        used = cost.method or ("gaussian" if self.network.reals else "junction-tree")
+        return Price(cost.work, cost.bytes, "" if used == self.name else f"uses {used}")
 
     def beliefs(self, findings: Findings, targets: Targets = None) -> Beliefs:
         return self.engine.beliefs(findings, targets)
@@ -150,7 +151,9 @@ class Auto(Method):
 
     def price(self, findings: Findings, targets: Targets = None) -> Price:
         method = self.pick(findings, targets)
-        return method.price(findings, targets)._replace(note=f"uses {method.name}")
+        price = method.price(findings, targets)
+        is_routed = method.answer == "exact" and price.note
+        return price if is_routed else price._replace(note=f"uses {method.name}")
 
     def beliefs(self, findings: Findings, targets: Targets = None) -> Beliefs:
         if not self._is_slow(findings, targets):
@@ -308,10 +311,6 @@ def is_table(network: Network, name: str) -> bool:
         return False
     fits = prod(sizes[each] for each in (*parents, name)) <= limits.TABLE_ENTRIES
     return fits and len(distribution.parts(parents, {}, sizes)) == 1
-
-
-def impossible() -> ImpossibleEvidence:
-    return ImpossibleEvidence("the findings are impossible together")
 
 
 class Unreliable(AbduceError):

@@ -26,7 +26,6 @@ from abduce.inference.methods import (
     Method,
     Price,
     Targets,
-    impossible,
     is_table,
     not_applicable,
     weights_of,
@@ -37,7 +36,7 @@ from abduce.model.findings import Findings
 from abduce.model.network import Network
 from abduce.support import limits
 from abduce.support.budget import Cost
-from abduce.support.errors import AbduceError, TooLarge
+from abduce.support.errors import AbduceError, ImpossibleEvidence, TooLarge
 from abduce.support.result import Result
 
 log_sum = np.logaddexp.reduce
@@ -302,7 +301,7 @@ class Polytree(Method):
         propagation = Propagation(self.network, findings, families)
         propagation.visit([*reversed(order), *order])
         if (log_evidence := propagation.log_evidence()) == -np.inf:
-            raise impossible()
+            raise ImpossibleEvidence
         return propagation, log_evidence
 
 

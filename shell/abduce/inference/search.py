@@ -21,14 +21,13 @@ from abduce.inference.methods import (
     Scope,
     Targets,
     Unreliable,
-    impossible,
     is_table,
     weights_of,
 )
 from abduce.model.arrays import Bools, Floats, Ints
 from abduce.model.findings import Findings
 from abduce.model.worlds import Worlds
-from abduce.support.errors import TooLarge
+from abduce.support.errors import ImpossibleEvidence, TooLarge
 
 _WIDTH = 100_000
 _AT_ONCE = 2**14
@@ -84,7 +83,7 @@ class Enumeration(Method):
                     part = np.bincount(worlds.values[name], scaled, len(keys))
                     sums[place] = np.logaddexp(sums[place], peak + log(part))
         if total == -np.inf:
-            raise impossible()
+            raise ImpossibleEvidence
         for _, place in layout.values():
             sums[place] = short_of_certain(np.exp(sums[place] - np.logaddexp.reduce(sums[place])))
         return Beliefs(layout, sums, self.name, float(total) if findings else 0.0)
@@ -124,7 +123,7 @@ class MaxSearch(Method):
         dropped = [np.logaddexp.reduce(level.dropped_by_state) for level in levels]
         if not len(logs):
             if max(dropped) == -np.inf:
-                raise impossible()
+                raise ImpossibleEvidence
             raise Unreliable(self.name, "it found no world that fits the findings", _REMEDY)
         scale = max([logs.max(), *dropped])
         unseen = np.exp(np.array(dropped) - scale)
@@ -196,7 +195,7 @@ class MaxSearch(Method):
             self.network.table(name) @ weights if is_table(self.network, name) else weights
         ).max()
         if not best:
-            raise impossible()
+            raise ImpossibleEvidence
         return float(np.log(best))
 
     def _last_uses(self, scope: Scope) -> dict[str, int]:

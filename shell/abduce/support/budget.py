@@ -17,6 +17,8 @@ class Cost(NamedTuple):
     work: float
     """In units of about a nanosecond. Work is counted and never timed, so that choices repeat."""
     bytes: float
+    method: str = ""
+    """The name that the answer will bear, where the work takes another route than the usual."""
 
 
 class Unaffordable(TooLarge):

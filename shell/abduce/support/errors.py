@@ -46,7 +46,8 @@ class Cycle(AbduceError):
 class ImpossibleEvidence(AbduceError):
     """Findings of probability zero. `clash` names a minimal set of them, where it is known."""
 
-    def __init__(self, message: str, clash: Sequence[str] = (), help: str = "") -> None:
+    def __init__(self, message: str = "", clash: Sequence[str] = (), help: str = "") -> None:
+        message = message or "these findings cannot hold together"
         super().__init__("impossible-evidence", message, help)
         self.clash = tuple(clash)
 

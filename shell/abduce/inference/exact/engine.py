@@ -75,8 +75,8 @@ class ExactEngine:
 
     def _planned_cost(self, findings: Findings, wanted: Collection[str]) -> Cost:
         if self._single.whole_pays(wanted):
-            work, size = self._single.cost(findings, wanted, whole=True)
-            return Cost(3 * work, size)
+            cost = self._single.cost(findings, wanted, whole=True)
+            return cost._replace(work=3 * cost.work)
         return Prediction(self._single, findings, wanted).cost()
 
     def beliefs(self, findings: Findings, targets: Iterable[str] | None = None) -> Beliefs:

@@ -41,7 +41,7 @@ class Prediction:
         each = swept = self._single.cost(self._findings, self._swept)
         if self._gates and self._below(self._swept):
             each = self._single.cost(self._findings, self._core.intersection(self._swept))
-        return Cost(3 * swept.work + len(self._gates) * each.work, swept.bytes)
+        return swept._replace(work=3 * swept.work + len(self._gates) * each.work)
 
     def beliefs(
         self, layout: Layout, batch: Callable[[Columns, Sequence[str], Findings], Batch]

@@ -82,7 +82,8 @@ class QueryPlan(NamedTuple):
     def cost(self) -> Cost:
         """For one case."""
         work = self.contraction.cost.work / self.sizes.get(CASE, 1)
-        return Cost(work, self.fixed_bytes + self.case_bytes)
+        method = "conditioning" if self.contraction.sliced else ""
+        return Cost(work, self.fixed_bytes + self.case_bytes, method)
 
     def chunk(self, cases: int, budget: Budget) -> int:
         """How many cases to run at once: enough to hide the calls, few enough for the cache."""

@@ -252,7 +252,7 @@ class SingleCase:
         circuit = self._compiler.circuit(plan, (arithmetic.one, variant), 1, build)
         circuit.enter(evidence.weights)
         if circuit.log_evidence + evidence.offset == -inf:
-            raise ImpossibleEvidence("these findings cannot all be true")
+            raise ImpossibleEvidence
         return read(circuit)
 
 

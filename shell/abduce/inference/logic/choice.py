@@ -80,7 +80,9 @@ class Logic:
         is_one_sweep = cases == 1 and not solver.inner(targets)
         if is_one_sweep or work < _QUICK_WORK or work < rival():
             is_endless = work / cases > _PATIENCE * budget.work
-            return None if is_endless else Offer(solver, Cost(work, solver.bytes))
+            return (
+                None if is_endless else Offer(solver, Cost(work, solver.bytes, "decision-diagram"))
+            )
         return None
 
     def at_hand(self, findings: Findings, names: Sequence[str]) -> Sequence[str]:

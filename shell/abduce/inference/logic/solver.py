@@ -88,7 +88,7 @@ class Solver:
     def beliefs(self, findings: Findings, layout: Layout) -> Beliefs:
         sweep = self._up(self._weights(findings), LOGARITHMS)
         if sweep.log_evidence == -inf:
-            raise ImpossibleEvidence("these findings cannot all be true")
+            raise ImpossibleEvidence
         literals = np.array([self.formula.literals[name] for name in layout], int)
         nodes = np.maximum(literals, ~literals)
         falling = self._down(sweep, LOGARITHMS, set(nodes.tolist()))

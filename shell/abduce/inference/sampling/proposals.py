@@ -10,7 +10,7 @@ import numpy as np
 
 from abduce.inference.beliefs import LOWEST, from_logs, log, log_total
 from abduce.inference.exact import ordering
-from abduce.inference.methods import connected, impossible, is_table, weights_of
+from abduce.inference.methods import connected, is_table, weights_of
 from abduce.inference.polytree import (
     ChainFamily,
     Propagation,
@@ -32,7 +32,7 @@ from abduce.model.findings import Findings, in_state, known_states
 from abduce.model.network import Network
 from abduce.model.variable import Variable
 from abduce.model.worlds import Worlds
-from abduce.support.errors import TooLarge
+from abduce.support.errors import ImpossibleEvidence, TooLarge
 
 _CAUTION = 0.04
 _SOFTENING = 0.4
@@ -303,7 +303,7 @@ class Guide:
         else:
             self.messages.visit([*reversed(order), *order] * _ROUNDS)
         if self.messages.log_evidence() == -np.inf:
-            raise impossible()
+            raise ImpossibleEvidence
         rank = {name: at for at, name in enumerate(order)}
         for name in order:
             self._hint_parents(name, rank)
