@@ -309,6 +309,46 @@ def test_why_compares_two_through_time(either_way):
     assert "Wear = failed is" in str(found)
 
 
+@pytest.mark.parametrize("full", [False, True])
+def test_why_not_names_what_speaks_against_it(either_way, full):
+    case = worn(["yes"] * 2 + ["no"] * 4)
+    found = case.why("Wear", against=True, full=full)
+    assert "Against it: Vibration = no at steps 2 to 5." in " ".join(str(found).split())
+    (row,) = found.to_json()["against"]
+    weights = {("Vibration", at): np.eye(2)[int(at > 1)] for at in range(6)}
+    healthy = brute_force(read(WEAR.replace("Make", "K")), 6, weights, ("Wear", 5))[0]
+    assert row["after"] == pytest.approx(1 - healthy)
+    assert "against" not in case.why("Wear").to_json()
+    found = worn(["yes"] * 4).why("Wear", against=True)
+    assert found.against == [] and "in fact" in str(found)
+
+
+def test_why_not_keeps_a_row_for_a_fall_that_larger_rises_would_hide():
+    case = worn(["no", "yes"] * 6)
+    found = case.why("Wear", against=True)
+    assert len(found.against) == 2 and all(row in found.rows for row in found.against)
+    assert {run.finding.state for row in found.against for run in row.runs} == {"no"}
+
+
+@pytest.mark.parametrize("steps", [0, 2])
+@pytest.mark.parametrize(
+    ("text", "name", "asked", "refusal"),
+    [
+        (WEAR, "Wear", {"vs": "Make", "against": True}, "goes with neither"),
+        (WEAR, "Wear", {"vs": "Make", "full": True}, "goes with neither"),
+        (WEAR, "Wear", {"vs": "Wear"}, "are the same"),
+        (TRACK, "Speed", {"against": True}, "nothing speaks against it"),
+        (TRACK, "Speed", {"vs": "Push"}, "no probability to compare"),
+    ],
+)
+def test_why_refuses_the_same_at_every_step(steps, text, name, asked, refusal):
+    case = abduce.Consultation(read(text))
+    for _ in range(steps):
+        case.step()
+    with pytest.raises(AbduceError, match=refusal):
+        case.why(name, **asked)
+
+
 def test_an_interview_ends_with_the_course_of_its_leading_fault():
     session = Session(COMMANDS)
     for line in ("load bearing", "observe Growl", "step", "consult"):

@@ -219,8 +219,7 @@ class Consultation(Record):
         if self.now:
             from abduce.consult.timing import explained
 
-            found = explained(self.case, name and self._subject(name, state), full)
-            return found.against(explained(self.case, other, full)) if other else found
+            return explained(self.case, name and self._subject(name, state), other, against, full)
         leading = name is None
         name, state = self._leading() if name is None else self._subject(name, state)
         is_settled = self.case.is_settled(name) or (other and self.case.is_settled(other[0]))

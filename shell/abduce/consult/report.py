@@ -135,7 +135,7 @@ def gathered(
             charted = [name for name in names if network.sizes[name]][: 1 + RUNNERS_UP]
             contents.histories = histories(case, charted)
             if subject := next(iter(unsettled or names), None):
-                contents.course = explained(case, (subject, None), False)
+                contents.course = explained(case, (subject, None))
     elif unsettled and findings:
         with contents.attempting("explanation"):
             if case.repairs and not targets and (fault := leading(engine, findings)):

@@ -15,6 +15,7 @@ from abduce.consult.timeline import ImpossibleStep, Span, require_step
 from abduce.diagnosis.faults import rank
 from abduce.diagnosis.most_probable import Explanations
 from abduce.explain.course import Course, course, onset
+from abduce.explain.why import require_answerable
 from abduce.inference.beliefs import MOMENTS, Beliefs, flatten
 from abduce.inference.temporal.steps import Stretch
 from abduce.model.arrays import Floats
@@ -130,20 +131,27 @@ def histories(case: Case, names: Sequence[str], last: int | None = None) -> list
     return [History(case.base.variables[name], beliefs[name], case.now) for name in names]
 
 
-def explained(case: Case, subject: Any, full: bool) -> Course:
+def explained(
+    case: Case, subject: Any, versus: Any = None, against: bool = False, full: bool = False
+) -> Course:
     """Of a variable and its states, which may be None; or else of the leading fault."""
-    past, variables = case.timeline, case.base.variables
-    if not subject:
-        faults = [name for name in case.base.present if variables[name].faults]
-        if not faults:
-            raise AbduceError("syntax", "no fault is marked, so name a variable", "write `why X`")
-        faults = [name for name in faults if not case.is_settled(name)] or faults
-        first = rank(case.base, case.exact.beliefs(case.findings, faults), faults)[0]
-        subject = first.variable, first.states
-    name, states = subject
-    if not (states or variables[name].is_real):
-        states = rank(case.base, case.exact.beliefs(case.findings, [name]), [name])[0].states
-    return course(past.carrier, past.stretches(case.span), name, states or (), full)
+    sides = [_subject(case, subject), *([_subject(case, versus)] if versus else [])]
+    require_answerable([(case.base.variables[name], own) for name, own in sides], against, full)
+    carrier, stretches = case.timeline.carrier, case.timeline.stretches(case.span)
+    found, *rival = (course(carrier, stretches, *side, against, full) for side in sides)
+    return replace(found, versus=rival[0]) if rival else found
+
+
+def _subject(case: Case, subject: Any) -> tuple[str, tuple[str, ...]]:
+    variables = case.base.variables
+    if subject and (subject[1] or variables[subject[0]].is_real):
+        return subject[0], subject[1] or ()
+    names = [subject[0]] if subject else [n for n in case.base.present if variables[n].faults]
+    if not names:
+        raise AbduceError("syntax", "no fault is marked, so name a variable", "write `why X`")
+    names = [name for name in names if not case.is_settled(name)] or names
+    first = rank(case.base, case.exact.beliefs(case.findings, names), names)[0]
+    return first.variable, first.states
 
 
 def dated(case: Case, found: Explanations) -> Explanations:

@@ -1,12 +1,14 @@
 """Explanations through time: how runs of like findings moved a belief, and when a fault began."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from itertools import groupby, pairwise
+from math import exp
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from abduce.explain.account import LEAST_STEP
 from abduce.inference.temporal.chain import Chain
 from abduce.inference.temporal.filter import run
 from abduce.inference.temporal.kalman import Kalman
@@ -16,12 +18,11 @@ from abduce.model.cases import as_weights
 from abduce.model.findings import Finding
 from abduce.model.network import Network
 from abduce.model.variable import Variable
-from abduce.support.errors import AbduceError
 from abduce.support.result import Result
 
 MOST_RUNS = 24
 """The latest that are told apart. Each takes a pass over the steps."""
-MOST_NAMED = 4
+MOST_NAMED, MOST_AGAINST = 4, 2
 _LOOKED_BACK = 40
 """Steps, where each possible onset takes a pass of its own."""
 
@@ -57,12 +58,8 @@ class Course(Result):
     rows: Sequence[Row]
     versus: "Course | None" = None
     """That of a rival, which it is compared with."""
-
-    def against(self, rival: "Course") -> "Course":
-        if not (self.states and rival.states):
-            message = "`vs` compares chances, and a real variable has none"
-            raise AbduceError("real-variable", message, "ask `why` about each of the two")
-        return replace(self, versus=rival)
+    against: Sequence[Row] | None = None
+    """If that was the question, the rows that speak most against it."""
 
     @property
     def variable(self) -> str:
@@ -78,6 +75,8 @@ class Course(Result):
             for runs, level, earlier in self.rows
         ]
         figures = {"prior": self.prior, "posterior": self.posterior, "course": rows}
+        if self.against is not None:
+            figures["against"] = [rows[self.rows.index(each)] for each in self.against]
         return {
             "variable": self.variable,
             "states": list(self.states),
@@ -135,7 +134,12 @@ def _without(stretches: Iterable[Stretch], runs: Sequence[Run]) -> list[Stretch]
 
 
 def course(
-    carrier: Carrier, stretches: Sequence[Stretch], name: str, states: tuple[str, ...], full: bool
+    carrier: Carrier,
+    stretches: Sequence[Stretch],
+    name: str,
+    states: tuple[str, ...],
+    against: bool,
+    full: bool,
 ) -> Course:
     network, now = carrier.network, sum(each.length for each in stretches) - 1
     variable = network.variables[name]
@@ -162,14 +166,22 @@ def course(
     rows = [Row((), level(_without(stretches, runs)), earlier)] if earlier else []
     for at, each in enumerate(runs, 1):
         rows.append(Row([each], level(_without(stretches, runs[at:]))))
-    return Course(variable, states, now, prior, rows if full else _shortened(prior, rows))
+    steps = list(pairwise([prior, *(each.level for each in rows)]))
+    ranked = sorted(range(len(rows)), key=lambda at: -abs(steps[at][1] - steps[at][0]))
+    falls = [at for at in ranked if against and _is_fall(*steps[at])][:MOST_AGAINST]
+    ranked.sort(key=lambda at: (at not in falls, not rows[at].runs))
+    shown = rows if full else _shortened(rows, ranked[:MOST_NAMED])
+    objections = [rows[at] for at in sorted(falls)] if against else None
+    return Course(variable, states, now, prior, shown, against=objections)
 
 
-def _shortened(prior: float, rows: Sequence[Row]) -> list[Row]:
-    """The runs that moved it most keep their rows. Those between them share one."""
-    moves = [abs(after - before) for before, after in pairwise([prior, *(e.level for e in rows)])]
-    ranked = sorted(range(len(rows)), key=lambda at: (not rows[at].runs, -moves[at]))
-    named = set(ranked[:MOST_NAMED])
+def _is_fall(before: float, after: float) -> bool:
+    """By the odds, so that it counts against a rare fault too."""
+    return before * (1 - after) > exp(LEAST_STEP) * after * (1 - before)
+
+
+def _shortened(rows: Sequence[Row], named: Sequence[int]) -> list[Row]:
+    """The named keep their rows. Those between them share one."""
     groups = groupby(enumerate(rows), lambda pair: pair[0] if pair[0] in named else -1)
     merged = ([row for _, row in group] for _, group in groups)
     return [

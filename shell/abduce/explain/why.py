@@ -157,13 +157,11 @@ def why(
     try:
         hypothesis = _hypothesis(engine, findings, name, state)
         other = versus and _hypothesis(engine, findings, *versus)
-        if against and hypothesis.variable.is_real:
-            message = f"{name} is a real variable, so nothing speaks against it"
-            raise AbduceError("real-variable", message, f"`why {name}` explains its mean")
+        sides = [(each.variable, each.states) for each in (hypothesis, other) if each]
+        require_answerable(sides, against, full)
         kinds = label(network, findings, name)
         pattern = pattern_of(network, findings, name, kinds)
         if other:
-            _require_comparable(hypothesis, other, against or full)
             theirs = label(network, findings, other.name)
             kinds = {
                 each: next(kind for kind in KINDS if kind in (kinds.get(each), theirs.get(each)))
@@ -290,14 +288,16 @@ def _hypothesis(engine: ExactEngine, findings: Findings, name: str, state: Named
     return Hypothesis(variable, int(np.argmax(gain >= gain.max() - 1e-9 * abs(gain.max()))))
 
 
-def _require_comparable(first: Hypothesis, second: Hypothesis, is_qualified: bool) -> None:
-    if is_qualified:
-        raise AbduceError(
-            "syntax", "`vs` goes with neither `not` nor `in full`", "write `why A vs B`"
-        )
-    if reals := [each.name for each in (first, second) if each.variable.is_real]:
-        message = f"`vs` compares probabilities, and {reals[0]} is a real variable"
-        raise AbduceError("real-variable", message, f"`why {reals[0]}` explains its mean")
-    if first.name == second.name and first.states == second.states:
+def require_answerable(sides: list[tuple[Variable, Any]], against: bool, full: bool) -> None:
+    """Each side is a variable with its states, and `vs` makes two."""
+    if sides[1:] and (against or full):
+        message = "`vs` goes with neither `not` nor `in full`"
+        raise AbduceError("syntax", message, "write `why A vs B`")
+    real = next((variable.name for variable, _ in sides if variable.is_real), None)
+    if real and (against or sides[1:]):
+        reason = "nothing speaks against it" if against else "`vs` has no probability to compare"
+        message = f"{real} is a real variable, so {reason}"
+        raise AbduceError("real-variable", message, f"`why {real}` explains its mean")
+    if sides[0] in sides[1:]:
         message = "both sides of `vs` are the same"
         raise AbduceError("syntax", message, "name two variables, or two states of one")

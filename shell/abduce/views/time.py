@@ -91,8 +91,14 @@ def headline(result: Course) -> str:
     figure = _figure(variable, result.posterior, abs(result.posterior - result.prior))
     if not result.states:
         return f"At step {result.step:,}, the mean of {variable.name} is {figure}."
-    subject = event(variable, result.states)
-    return f"At step {result.step:,}, {subject} is {figure} likely."
+    subject, against = event(variable, result.states), result.against
+    is_likely = against is not None and result.posterior >= 0.5
+    stands = f"At step {result.step:,}, {subject} is {'in fact ' * is_likely}{figure} likely"
+    if against is None:
+        return f"{stands}."
+    if not against:
+        return f"{stands}. No one finding speaks strongly against it."
+    return f"{stands}. Against it: {'; '.join(map(_told, against))}."
 
 
 def rows(result: Course) -> Iterator[Told]:
