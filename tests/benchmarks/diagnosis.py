@@ -41,13 +41,17 @@ def subjects(network):
     return faults or [name for name, parents in network.parents.items() if not parents]
 
 
+def most_risen(case, targets):
+    priors, beliefs = Consultation(case.network).beliefs(*targets), case.beliefs(*targets)
+    pairs = [(name, state) for name in targets for state in beliefs[name]]
+    return max(pairs, key=lambda pair: beliefs[pair[0]][pair[1]] - priors[pair[0]][pair[1]])
+
+
 def milliseconds(network, findings, command):
     targets = subjects(network)
     scout = Consultation(network)
     scout.enter(findings.values())
-    priors, beliefs = Consultation(network).beliefs(*targets), scout.beliefs(*targets)
-    pairs = [(name, state) for name in targets for state in beliefs[name]]
-    risen = max(pairs, key=lambda pair: beliefs[pair[0]][pair[1]] - priors[pair[0]][pair[1]])
+    risen = most_risen(scout, targets)
     arguments = {"why": risen, "sensitivity": risen, "next": targets, "diagnose": targets}
     case = Consultation(network)
     case.enter(findings.values())

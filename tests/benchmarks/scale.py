@@ -84,18 +84,23 @@ def two_layers(cases):
         )
 
 
-def three_layers():
-    network = synthetic.three_layers()
-    title = "Noisy-MAX: 600 faults, 1,000 conditions, 3,000 findings; 30 absent; all faults"
-    heading(title, "Present", "abduce (ms)", "Method")
+def some_present(network, present):
+    """From one simulated case of three layers, with 30 absent findings."""
     cases = abduce.sample(network, 1)
     effects = [name for name in network.variables if name[0] == "F"]
     states = np.array([cases[name].codes[0] for name in effects])
     order = np.random.default_rng(0).permutation(len(effects))
+    chosen = [*order[states[order] > 0][:present], *order[states[order] == 0][:30]]
+    return {effects[at]: synthetic.LEVELS[states[at]] for at in chosen}
+
+
+def three_layers():
+    network = synthetic.three_layers()
+    title = "Noisy-MAX: 600 faults, 1,000 conditions, 3,000 findings; 30 absent; all faults"
+    heading(title, "Present", "abduce (ms)", "Method")
     for present in 5, 10, 15, 20:
-        chosen = [*order[states[order] > 0][:present], *order[states[order] == 0][:30]]
         case = abduce.Consultation(network)
-        case.observe({effects[at]: synthetic.LEVELS[states[at]] for at in chosen})
+        case.observe(some_present(network, present))
         seconds, (_, beliefs) = timed(fault_beliefs, network, case.findings)
         row(present, number(1e3 * seconds), beliefs.engine)
 
