@@ -14,6 +14,7 @@ from abduce.support.errors import AbduceError, InvalidFile
 from tests.decisions.diagrams import OIL
 from tests.examples import ROOT, check_examples
 from tests.lsp.test_completion import offered
+from tests.shell.talk import Talk
 
 UNORDERED = """\
 variable Sky
@@ -207,6 +208,40 @@ def test_drawings_and_the_report(tmp_path):
     case.report(tmp_path / "case.html")
     page = (tmp_path / "case.html").read_text()
     assert "expected utility 22.5\n  option" in page
+
+
+def test_consult_carries_a_person_to_the_decisions(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    hidden = OIL.replace("Oil: dry, wet, soaking", "Oil: dry, wet, soaking { fault dry }")
+    (tmp_path / "oil.kb").write_text(hidden)
+    shell = Talk("load oil.kb")
+    asked = shell.do("consult")["question"]
+    assert (asked["kind"], asked["variable"], asked["advice"]["best"]) == (
+        "decision",
+        "Test",
+        "yes",
+    )
+    assert shell.do("why")["utility"] == pytest.approx(22.5)
+    assert shell.do("yes")["question"]["variable"] == "Seismic"
+    assert "no advice without Seismic" in shell.text("skip")
+    assert shell.do("skip")["conclusion"]["ending"] == "stopped"
+    assert shell.do("consult", "diffuse")["question"]["advice"]["best"] == "no"
+    assert "Best: Drill = yes" in shell.text("Seismic = closed")
+    shell.do("no", "retract Drill", "consult", "yes", "save a")
+    end = shell.do("consult")["conclusion"]
+    assert (end["ending"], end["taken"]) == ("decided", {"Test": "yes", "Drill": "yes"})
+    assert end["utility"] == pytest.approx((0.05 * -70 + 0.09 * 50 + 0.1 * 200) / 0.24 - 10)
+    assert not cli.main(["replay", "a.consult"])
+
+
+def test_consult_asks_the_tests_that_are_worth_their_cost_first():
+    shell = Talk("load throat")
+    best = shell.do("next")["tests"]
+    assert shell.do("consult")["question"]["variable"] == best[0]["variable"] == "Cough"
+    assert shell.do("why")["tests"] == best
+    assert shell.do("skip")["question"]["variable"] == best[1]["variable"]
+    assert shell.do("undo", "no")["question"]["variable"] == "Swab"
+    assert "bits" in shell.do("stop", "consult faults")["question"]
 
 
 def test_no_command_fails_but_in_words(tmp_path, monkeypatch):

@@ -52,7 +52,9 @@ def entries(served):
 
 
 @pytest.mark.parametrize("seed", range(3))
-@pytest.mark.parametrize(("kb", "complaint"), [("car", "NoStart"), ("asia", "dysp")])
+@pytest.mark.parametrize(
+    ("kb", "complaint"), [("car", "NoStart"), ("asia", "dysp"), ("throat", "Nodes")]
+)
 def test_it_asks_what_the_shell_asks_and_ends_as_that_does(case, kb, complaint, seed):
     served, shell, chance = case(kb), Session(COMMANDS), random.Random(seed)
     for each in f"load {kb}", f"observe {complaint}", "consult":
@@ -61,7 +63,7 @@ def test_it_asks_what_the_shell_asks_and_ends_as_that_does(case, kb, complaint, 
     assert shell.question
     while asked := shell.question:
         assert step["variable"] == asked.name
-        if chance.random() < 0.2:
+        if chance.random() < 0.2 and asked.kind != "decision":
             said, shown = "skip", act(served, "skip", asked.name, kind=asked.kind)
         elif asked.kind == "repair":
             said, shown = "done", act(served, "repair", asked.name)
@@ -73,6 +75,18 @@ def test_it_asks_what_the_shell_asks_and_ends_as_that_does(case, kb, complaint, 
     assert step["ending"] == ending["ending"]
     if "bill" in ending:
         assert float(step["total"]) == ending["cost"]
+
+
+@pytest.mark.parametrize("more", ["", "variable Hum { complaint }\nprior Hum: 0.5"])
+def test_where_no_repair_has_a_cost_or_can_help_both_go_on_diagnosing(case, line, more):
+    line.write_text(LINE + more if more else re.sub(r"repair \d+;", "", LINE), "utf-8")
+    served = case(line)
+    act(served, "observe", "Hum" if more else "Down", state="yes")
+    act(served, "repair", "ModemDead")
+    step = act(served, "observe", "Down", state="yes")["step"]
+    asked = served.execute("consult").to_json()["question"]
+    assert step["variable"] == asked["variable"] == "CableTest"
+    assert "bits" in asked
 
 
 def test_the_account_is_the_shells(case):

@@ -36,10 +36,9 @@ from abduce.support.budget import DEFAULT, Budget
 from abduce.support.errors import AbduceError, TooLarge
 
 if TYPE_CHECKING:
-    from abduce.consult.dialogue import Dialogue
+    from abduce.consult.dialogue import Diagnoser, Troubleshooter
     from abduce.consult.expectations import Expectation, Lead
     from abduce.consult.timing import History
-    from abduce.consult.troubleshooter import Troubleshooter
     from abduce.diagnosis.conflict import Conflict
     from abduce.diagnosis.coverage import Coverage
     from abduce.diagnosis.decision import Recommendation, Worths
@@ -297,11 +296,11 @@ class Consultation(Record):
             return worth_knowing(advice, str(advice.decision), skipped)
         return next_tests(case.testing, case.findings, self._names(names), skipped)
 
-    def interview(self, *names: Names) -> Dialogue:
+    def interview(self, *names: Names) -> Diagnoser:
         """Questions in the order of their worth, whose answers go into this case."""
-        from abduce.consult.dialogue import Dialogue
+        from abduce.consult.dialogue import Diagnoser
 
-        return Dialogue(self, self._names(names))
+        return Diagnoser(self, self._names(names))
 
     def plan(self, *, skip: Names = (), given: Said = ()) -> Plan:
         """The cheapest way to end the complaint, without the tests and repairs in `skip`."""
@@ -311,7 +310,7 @@ class Consultation(Record):
 
     def troubleshoot(self) -> Troubleshooter:
         """An interview that follows the plan until the thing works. Its steps go into this case."""
-        from abduce.consult.troubleshooter import Troubleshooter
+        from abduce.consult.dialogue import Troubleshooter
 
         return Troubleshooter(self)
 

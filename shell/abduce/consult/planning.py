@@ -35,15 +35,6 @@ Reading = tuple[str, int]
 History = frozenset[tuple[Reading, int]]
 
 
-def is_planned(case: Case) -> bool:
-    """Whether the file has a complaint and repairs, no decision is open, and it may not work."""
-    variables = case.present.variables.values()
-    is_marked = any(v.complaints for v in variables) and any(
-        v.repair is not None for v in variables
-    )
-    return is_marked and not case.network.decisions and not job_of(case).works
-
-
 def job_of(case: Case, closed: Collection[Step] = ()) -> Job:
     done = (Step("repair", name) for name in (*case.repairs, *case.set_by_hand))
     return Job(case.present, case.network, case.findings, {*closed, *done})

@@ -49,10 +49,6 @@ class Instruction(Result):
             return f"Repair {self.name}{label and f': {label}'}"
         return wording(self.variable)
 
-    @property
-    def takes_number(self) -> bool:
-        return self.kind == "test" and self.variable.takes_number
-
     def reason(self) -> Plan:
         """The answer to "why this step?"."""
         return self.plan

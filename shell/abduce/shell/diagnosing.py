@@ -65,14 +65,15 @@ plan = Command(
     detail="Answer with a state or a number, or type skip, why, undo or stop. Other commands"
     " still work. It ends when no question is worth much, and explains its conclusion."
     " Where the knowledge base has a complaint and repairs, it follows `plan` until the thing"
-    " works: type done after each repair. With `faults`, or variables named, it only diagnoses.",
+    " works: type done after each repair. Where it has decisions, it asks the tests that are worth"
+    " their cost, and advises on each. With `faults`, or variables named, it only diagnoses.",
 )
 def consult(session: Session, typed: Arguments) -> Result:
-    from abduce.consult.planning import is_planned
+    from abduce.consult.dialogue import dialogue_for
 
     case, names = session.consultation, list(typed.names)
-    if not names and is_planned(case.case):
-        return session.interview(case.troubleshoot())
+    if not names:
+        return session.interview(dialogue_for(case))
     if [name.lower() for name in names] == ["faults"]:
         names *= bool(words.match("faults", case.network.variables))
     return session.interview(case.interview(*names))

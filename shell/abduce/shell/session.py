@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Self
+from typing import TYPE_CHECKING, Any, Self
 
 from abduce import storage
 from abduce.consult.case import Case
@@ -26,10 +26,7 @@ from abduce.support.errors import AbduceError, TooLarge
 from abduce.support.result import Result
 
 if TYPE_CHECKING:
-    from abduce.consult.dialogue import Dialogue
-    from abduce.consult.troubleshooter import Troubleshooter
-    from abduce.diagnosis.interview import Question
-    from abduce.diagnosis.troubleshooting import Instruction
+    from abduce.consult.dialogue import Asking, Dialogue
 
 Handler = Callable[["Session", Arguments], Result]
 
@@ -167,7 +164,7 @@ class Session:
         self.sources: dict[Network, Path] = {}
         """Where each network came from. `undo` can go back to an earlier one."""
         self.journal = Journal()
-        self.dialogue: Dialogue | Troubleshooter | None = None
+        self.dialogue: Dialogue[Any, Any] | None = None
         self.scripts: list[Path] = []
         """Those being run, outermost first."""
         self.finished = False
@@ -185,7 +182,7 @@ class Session:
         return self.sources[self.consultation.case.base.declared]
 
     @property
-    def question(self) -> Question | Instruction | None:
+    def question(self) -> Asking | None:
         """What the interview is waiting to be told, if there is one."""
         return self.dialogue.question if self.dialogue else None
 
@@ -222,7 +219,7 @@ class Session:
         self.journal = Journal(self.consultation, left_out)
 
     def interview(
-        self, dialogue: Dialogue | Troubleshooter, done: Result | None = None, stop: bool = False
+        self, dialogue: Dialogue[Any, Any], done: Result | None = None, stop: bool = False
     ) -> Result:
         """What was just done, and then the next question or the conclusion."""
         parts = {"": done} if done else {}
@@ -271,7 +268,7 @@ class Session:
             if command.touches_files(typed) or not command.is_saved:
                 return Exchange(line, name, result)
             if self.dialogue and question and isinstance(result, Change):
-                self.dialogue.noted(question.name, result)
+                self.dialogue.noted(question, result)
                 result = self.interview(self.dialogue, result)
             return self._noted(Exchange(line, name, result))
         except AbduceError as refusal:
@@ -279,7 +276,7 @@ class Session:
         except MemoryError:
             return Exchange(line, name, TooLarge("this needs more memory than the machine has"))
 
-    def _reply(self, word: str, question: Question | Instruction) -> Result:
+    def _reply(self, word: str, question: Asking) -> Result:
         dialogue = self.dialogue
         assert dialogue is not None
         if word == "why":
@@ -330,14 +327,14 @@ def spell_answer(state: str) -> str:
     return quote_text(state) if state.lower() in REPLIES else notation.name(state)
 
 
-def _as_finding(line: str, question: Question | Instruction) -> str | None:
+def _as_finding(line: str, question: Asking) -> str | None:
     """The finding that a bare answer stands for. Saved like that, it cannot change its meaning."""
     if question.kind == "repair":
         return f"repair {notation.name(question.name)}" if line.lower() == DONE else None
     parts = list(syntax.tokens(line))
     answer = unquote(line) if len(parts) == 1 and parts[0].lastgroup == "text" else line
     variable = question.variable
-    is_number = question.takes_number and answer[:1] in set("+-.0123456789")
+    is_number = variable.takes_number and answer[:1] in set("+-.0123456789")
     # Where there are cuts, 1 is a reading and not a yes.
     at = None if is_number and answer not in variable.states else variable.find_state(answer)
     state = None if at is None else variable.states[at]
@@ -346,13 +343,15 @@ def _as_finding(line: str, question: Question | Instruction) -> str | None:
     return f"{notation.name(question.name)} = {line if state is None else notation.name(state)}"
 
 
-def _not_an_answer(line: str, question: Question | Instruction) -> AbduceError:
+def _not_an_answer(line: str, question: Asking) -> AbduceError:
     if question.kind == "repair":
         message = f"the step is to repair {question.name}, and `{line[:40]}` is no reply to that"
         remedy = f"type {DONE} once it is; or {words.listing(REPLIES, 'or')}"
         return AbduceError("unknown-state", message, remedy)
     states = [spell_answer(state) for state in question.variable.states]
-    choices = words.listing([*states, *(["a number"] if question.takes_number else [])], "or")
+    choices = words.listing(
+        [*states, *(["a number"] if question.variable.takes_number else [])], "or"
+    )
     # `no` is near `undo` and `snow`, but it is no slip for either.
     close = line.lower() not in ("yes", "no") and words.nearest(line, [*states, *REPLIES])
     remedy = f"answer {choices}; or type {words.listing(REPLIES, 'or')}"

@@ -3,13 +3,15 @@
 import math
 from collections.abc import Iterator, Sequence
 
+from abduce.diagnosis.deciding import Decided, Prompt
 from abduce.diagnosis.decision import Recommendation, Rule, Worths
 from abduce.diagnosis.thresholds import Thresholds
 from abduce.io.language import notation
 from abduce.support import words
 from abduce.support.numbers import percent, steady, three_digits
 from abduce.views import view
-from abduce.views.text import CAUTION, NAME, QUIET, UP, Line, Part, paragraph, quiet, table
+from abduce.views.interview import asking, choices
+from abduce.views.text import CAUTION, NAME, QUIET, UP, Line, Part, paragraph, prose, quiet, table
 
 MOST_RULES, MOST_ROWS, MOST_PARTS = 8, 12, 4
 
@@ -37,16 +39,16 @@ def recommendation(result: Recommendation, width: int) -> Iterator[Line]:
         yield from paragraph(f"The best policy has an expected utility of {utility}.", width)
     else:
         del policy[name]
-        yield ["Best: ", (notation.event(name, result.best), NAME), f", expected utility {utility}"]
-        yield from _options(result, width)
-        yield from ([], *paragraph(" ".join(reasons(result)), width)) if result.runner_up else ()
+        yield from _best(result, width)
     for decision, rules in policy.items():
         yield []
         yield from _rules(decision, rules, "" if decision == name else "Then ", width)
 
 
-def _options(result: Recommendation, width: int) -> Iterator[Line]:
+def _best(result: Recommendation, width: int) -> Iterator[Line]:
     scale, options = result.problem.scale, result.options or {}
+    best = notation.event(str(result.decision), str(result.best))
+    yield ["Best: ", (best, NAME), f", expected utility {amount(result.utility, scale)}"]
     names = list(result.problem.network.utilities)
     names = names if 1 < len(names) <= MOST_PARTS and sum(map(len, names)) < width / 2 else []
     rows: list[list[Part]] = [
@@ -58,6 +60,7 @@ def _options(result: Recommendation, width: int) -> Iterator[Line]:
         for option in sorted(options, key=lambda o: (o != result.best, -steady(options[o])))
     ]
     yield from table(rows, "n>" + ">" * len(names), width, 2, ["option", "utility", *names])
+    yield from ([], *paragraph(" ".join(reasons(result)), width)) if result.runner_up else ()
 
 
 def reasons(result: Recommendation) -> Iterator[str]:
@@ -148,6 +151,36 @@ def worths(result: Worths, width: int) -> Iterator[Line]:
         yield quiet(f"Gains are in expected utility, which is now {amount(result.utility)}.{more}")
     if result.awaited:
         yield quiet(f"Known by then in any case: {words.listing(result.awaited)}.")
+
+
+@view.register
+def prompt(result: Prompt, width: int) -> Iterator[Line]:
+    if result.kind == "decision":
+        advice = result.advice
+        yield from _best(advice, width) if advice.options else [prose(no_advice(advice))]
+        yield []
+    cost = f"; cost {result.worths.tests[0].cost:g}" if result.worths else ""
+    yield asking(result.number, result.text, choices(result.variable) + cost)
+
+
+def no_advice(advice: Recommendation) -> str:
+    return f"There is no advice without {words.listing(advice.awaited)}, on which the choice hangs."
+
+
+@view.register
+def decided(result: Decided, width: int) -> Iterator[Line]:
+    headline, lines = outcome(result)
+    yield from (prose((headline, NAME)), *map(prose, lines))
+
+
+def outcome(result: Decided) -> tuple[str, list[str]]:
+    """A headline, and the lines below it."""
+    advice = result.advice
+    lines = [f"{e.variable.label or e.name}: you chose {e.state}." for e in result.taken]
+    lines.append(f"The expected utility is {amount(advice.utility, advice.problem.scale)}.")
+    if advice.decision:
+        return "Stopped early: a decision is still open.", lines
+    return lines.pop(-2) if result.taken else "No decision is open.", lines
 
 
 @view.register

@@ -129,13 +129,15 @@ def choices(variable: Variable) -> str:
     return words.listing([*variable.states, *number], "or")
 
 
+def asking(number: int, text: str, hint: str) -> Line:
+    return Wrapped([f"{number}. ", (text, NAME), (f" ({hint})", QUIET)], len(f"{number}. "))
+
+
 @view.register
 def question(result: Question, width: int) -> Iterator[Line]:
     variable = result.variable
     cost = "" if variable.cost is None and not variable.needs else f"; cost {result.test.cost:g}"
-    number = f"{result.number}. "
-    hint = f" ({choices(variable)}{cost})"
-    yield Wrapped([number, (result.text, NAME), (hint, QUIET)], len(number))
+    yield asking(result.number, result.text, choices(variable) + cost)
     yield from caveats(result.ranking)
 
 

@@ -8,7 +8,7 @@ from abduce.support import words
 from abduce.support.numbers import percent
 from abduce.views import view
 from abduce.views.diagnosis import differential
-from abduce.views.interview import choices
+from abduce.views.interview import asking, choices
 from abduce.views.text import CAUTION, NAME, QUIET, Line, Part, Wrapped, prose, quiet, table
 
 _LEVELS, _BRANCHES, _RUNNERS_UP = 2, 6, 4
@@ -122,19 +122,19 @@ def ended(result: Plan) -> str:
 def instruction(result: Instruction, width: int) -> Iterator[Line]:
     if result.plan.long_shot:
         yield prose((f"{ended(result.plan)} Type stop, or try a long shot:", CAUTION))
-    number = f"{result.number}. "
     replies = "then type done" if result.kind == "repair" else choices(result.variable)
-    hint = f" ({replies}; cost {result.cost:g})"
-    yield Wrapped([number, (result.text, NAME), (hint, QUIET)], len(number))
-    yield from _setups(result.plan, len(number))
+    yield asking(result.number, result.text, f"{replies}; cost {result.cost:g}")
+    yield from _setups(result.plan, len(f"{result.number}. "))
+
+
+def verdict(result: Bill) -> str:
+    is_early = result.ending == "stopped"
+    return "Stopped early: it is not known to work." if is_early else ended(result.plan)
 
 
 @view.register
 def bill(result: Bill, width: int) -> Iterator[Line]:
-    if result.ending == "stopped":
-        yield prose(("Stopped early: it is not known to work.", NAME))
-    else:
-        yield prose((ended(result.plan), NAME))
+    yield prose((verdict(result), NAME))
     if result.skipped:
         yield quiet(f"Skipped {words.listing(result.skipped)}.")
     if result.items:

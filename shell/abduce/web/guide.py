@@ -1,6 +1,6 @@
 """What the Guided screen shows: the next step or the conclusion, the leading faults, and why.
 
-It follows from the case and its skips alone, and is what `consult`, `next` and `decide` would say.
+It follows from the case and its skips alone, and is what `consult` would say.
 """
 
 from collections.abc import Callable, Sequence
@@ -10,11 +10,11 @@ from typing import Any
 from abduce.consult.case import Case
 from abduce.consult.changes import Change
 from abduce.consult.consultation import Consultation
-from abduce.consult.planning import is_planned, job_of
-from abduce.consult.troubleshooter import Troubleshooter
-from abduce.diagnosis import interview
-from abduce.diagnosis.decision import Recommendation, worth_knowing
-from abduce.diagnosis.faults import Diagnosis, cost_of, probability_of
+from abduce.consult.dialogue import dialogue_for
+from abduce.diagnosis.deciding import Decided, Prompt
+from abduce.diagnosis.decision import Recommendation
+from abduce.diagnosis.faults import Diagnosis, probability_of
+from abduce.diagnosis.interview import Conclusion, Question, wording
 from abduce.diagnosis.plan import Course as PlanCourse
 from abduce.diagnosis.plan import Step
 from abduce.diagnosis.troubleshooting import Bill, Instruction
@@ -74,21 +74,11 @@ def _step(consultation: Consultation, skips: Sequence[Step], is_stopped: bool) -
     complaints = [each for each in variables if each.complaints]
     if complaints and case.is_empty and not skips:
         return {"kind": "opening", "complaints": [c for v in complaints for c in _complaints(v)]}
-    if case.base.decisions:
-        return _deciding(consultation, [each.variable for each in skips], is_stopped)
-    if is_planned(case) or (complaints and case.repairs and job_of(case).works):
-        # The complaint that the user came with is not on the bill.
-        brought = [each for each in case.entries[:1] if each.finding.variable.complaints]
-        job = Troubleshooter(consultation, case.entered(brought), skips)
-        try:
-            step = None if is_stopped else job.question
-            return _instruction(case, step) if step else _bill(job.conclusion())
-        except AbduceError as refusal:
-            if refusal.code != "no-repair":
-                raise
-    if not any(each.faults for each in variables):
+    if not (case.base.decisions or any(each.faults for each in variables)):
         return {"kind": "open"}
-    return _diagnosing(case, skips, is_stopped)
+    dialogue = dialogue_for(consultation).taken_up(skips)
+    said = (not is_stopped and dialogue.question) or dialogue.conclusion()
+    return _CARDS[type(said)](case, said)
 
 
 def _complaints(variable: Variable) -> list[Json]:
@@ -118,22 +108,15 @@ def _named(case: Case, diagnosis: Diagnosis) -> str:
     return diagnosis.said or ": ".join(filter(None, [title(variable), states]))
 
 
-def _diagnosing(case: Case, skips: Sequence[Step], is_stopped: bool) -> Json:
-    asking = interview.Interview(case.testing)
-    # The first finding is what the user came with. All after it count as answers.
-    answered = [each.finding.variable for each in case.entries[1:] if each.command == "observe"]
-    asking.steps = [
-        *(interview.Step(v.name, True, cost_of(case.base, v.name)) for v in answered),
-        *(interview.Step(each.variable, False) for each in skips),
-    ]
-    question = asking.question(case.findings)
-    if is_stopped or not question:
-        ending = asking.conclusion(case.findings)
-        headline = concluded(ending).removeprefix("Conclusion: ")
-        if ending.likely:
-            said = (f"{_named(case, each)}, at {percent(each.total)}" for each in ending.likely)
-            headline = f"{'; and '.join(said)}."
-        return _conclusion(ending.ending, capitalised(headline), [ENDINGS[ending.ending]])
+def _diagnosis(case: Case, ending: Conclusion) -> Json:
+    headline = concluded(ending).removeprefix("Conclusion: ")
+    if ending.likely:
+        said = (f"{_named(case, each)}, at {percent(each.total)}" for each in ending.likely)
+        headline = f"{'; and '.join(said)}."
+    return _conclusion(ending.ending, capitalised(headline), [ENDINGS[ending.ending]])
+
+
+def _question(case: Case, question: Question) -> Json:
     test, variable, ranking = question.test, question.variable, question.ranking
     about = f"It bears most on “{_named(case, test.about)}”, now at {percent(test.about.total)}."
     is_rough = ranking.coupled is not None
@@ -168,7 +151,7 @@ def _instruction(case: Case, step: Instruction) -> Json:
             return plan.ENDINGS[course.ending]
         subject = found.variables[later.variable]
         is_test = later.kind == "test"
-        return f"ask “{interview.wording(subject)}”" if is_test else f"repair {subject.name}"
+        return f"ask “{wording(subject)}”" if is_test else f"repair {subject.name}"
 
     outcomes = [
         {"if": outcome, "chance": percent(chance), "then": then(course)}
@@ -197,38 +180,33 @@ def _instruction(case: Case, step: Instruction) -> Json:
     return asked
 
 
-def _bill(bill: Bill) -> Json:
-    is_early = bill.ending == "stopped"
-    headline = "Stopped early: it is not known to work." if is_early else plan.ended(bill.plan)
+def _bill(case: Case, bill: Bill) -> Json:
     repaired = [each.name for each in bill.items if each.kind == "repair"]
     lines = [f"Repaired: {words.listing(repaired, most=20)}."] * bool(repaired)
     items = [
         {"kind": kind, "name": name, "result": result, "cost": f"{cost:g}"}
         for kind, name, result, cost in bill.items
     ]
-    return _conclusion(bill.ending, headline, lines) | {"bill": items, "total": f"{bill.cost:g}"}
+    card = _conclusion(bill.ending, plan.verdict(bill), lines)
+    return card | {"bill": items, "total": f"{bill.cost:g}"}
 
 
 def _conclusion(ending: str, headline: str, lines: list[str]) -> Json:
     return {"kind": "conclusion", "ending": ending, "text": headline, "lines": lines}
 
 
-def _deciding(consultation: Consultation, skips: list[str], is_stopped: bool) -> Json:
-    case, advice = consultation.case, consultation.decide()
-    variables, utility = case.base.variables, decisions.amount(advice.utility, advice.problem.scale)
-    if (name := advice.decision) is None or is_stopped:
-        taken = [case.findings[each] for each in case.base.decisions if each in case.findings]
-        lines = [f"{title(each.variable)}: you chose {each.state}." for each in taken]
-        lines.append(f"The expected utility is {utility}.")
-        if name:
-            return _conclusion("stopped", "Stopped early: a decision is still open.", lines)
-        return _conclusion("decided", lines.pop(-2) if taken else "No decision is open.", lines)
-    decision = f"“{title(variables[name])}”"
-    if awaited := [each for each in advice.awaited if each not in skips]:
-        reason = {"lines": [f"The best choice for {decision} may hang on it."]}
-        return _asking(case, variables[awaited[0]], reason=reason)
-    tests = worth_knowing(advice, name, skips).tests
-    if tests and (best := tests[0]).net > 0:
+def _decided(case: Case, ending: Decided) -> Json:
+    return _conclusion(ending.ending, *decisions.outcome(ending))
+
+
+def _prompt(case: Case, prompt: Prompt) -> Json:
+    if prompt.kind == "decision":
+        return _decision(prompt.advice, prompt.variable)
+    name = str(prompt.advice.decision)
+    decision = f"“{title(case.base.variables[name])}”"
+    reason: Json = {"lines": [f"The best choice for {decision} may hang on it."]}
+    if prompt.worths:
+        best = prompt.worths.tests[0]
         gain, cost = decisions.amount(best.gain), decisions.amount(best.cost)
         line = (
             f"Before deciding {decision}, it is worth {gain} in expected utility, and costs {cost}."
@@ -236,23 +214,30 @@ def _deciding(consultation: Consultation, skips: list[str], is_stopped: bool) ->
         outcomes = [
             {"if": state, "then": f"{name} = {then}"} for state, then in best.choices.items()
         ]
-        return _asking(
-            case, variables[best.variable], reason={"lines": [line], "outcomes": outcomes}
-        )
-    return _decision(advice, variables[name])
+        reason = {"lines": [line], "outcomes": outcomes}
+    return _asking(case, prompt.variable, reason=reason)
 
 
 def _decision(advice: Recommendation, variable: Variable) -> Json:
     asked: Json = {**form(variable), "kind": "decision"}
     if not (options := advice.options):
-        awaited = words.listing(advice.awaited)
-        return asked | {"note": f"There is no advice without {awaited}, on which the choice hangs."}
+        return asked | {"note": decisions.no_advice(advice)}
     scale = advice.problem.scale
     asked["choices"] = [each for each in asked["choices"] if each["state"] in options]
     for each in asked["choices"]:
         each["note"] = f"Expected utility {decisions.amount(options[each['state']], scale)}"
         each["best"] = each["state"] == advice.best
     return asked | {"reason": advice.runner_up and {"lines": list(decisions.reasons(advice))}}
+
+
+_CARDS: dict[type, Callable[[Case, Any], Json]] = {
+    Question: _question,
+    Conclusion: _diagnosis,
+    Instruction: _instruction,
+    Bill: _bill,
+    Prompt: _prompt,
+    Decided: _decided,
+}
 
 
 def _surprise(case: Case) -> str | None:
