@@ -24,7 +24,9 @@ import abduce
 from abduce import storage
 from abduce.io.cases import columns, grid, reader, writer
 from abduce.io.formats import bif as bif_reader
-from abduce.io.language import gates, labels, parser, tables
+from abduce.io.language import labels, parser
+from abduce.io.language.kinds import gate as gates
+from abduce.io.language.kinds import table as tables
 from tests import oracle, synthetic
 from tests.benchmarks.tables import heading, number, row
 

@@ -12,6 +12,7 @@ from abduce.authoring.advice import Remark
 from abduce.io.language import reader
 from abduce.io.language.documents import Documents
 from abduce.io.language.instances import in_full
+from abduce.io.language.kinds import KINDS
 from abduce.io.language.syntax import Source, Span, Statement, without_collections
 from abduce.io.language.terminals import quote
 from abduce.model.network import Network
@@ -140,7 +141,7 @@ class _Places:
         for source, statement in documents.expanded if documents else ():
             if statement.keyword in ("variable", "decision"):
                 self.statements[statement.name.text, "declaration"] = source, statement
-            elif statement.keyword in reader.NOTATIONS:
+            elif statement.keyword in KINDS:
                 self.statements[statement.name.text, "numbers"] = source, statement
         self._copies = Counter(each.written for _, each in self.statements.values() if each.frame)
 
@@ -174,6 +175,6 @@ class _Places:
             file, line = variable.file or self.network.file, line or variable.line
             return Diagnostic(code, message, file, line, help=remedy, severity=severity)
         source, statement = self.statements[name, about]
-        named = reader.NOTATIONS[statement.keyword].parents(statement) if parent else ()
+        named = statement.named_parents() if parent else ()
         token = next((e for e in in_full(statement, named) if e.text == parent), statement.name)
         return source.diagnostic(severity, code, message, token, remedy)

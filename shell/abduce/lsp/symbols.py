@@ -12,7 +12,6 @@ from typing import Literal, NamedTuple
 
 from abduce.authoring.checker import check_text
 from abduce.io.language.components import DECLARING
-from abduce.io.language.conditions import mentions
 from abduce.io.language.documents import Documents
 from abduce.io.language.expressions import names_in
 from abduce.io.language.grammar import terminal
@@ -120,11 +119,10 @@ def _in_body(statement: Statement, space: Namespace) -> _Found:
             yield option.arguments[0], "parameter", ""
         else:
             yield from ((token, "state", name) for token in option.arguments)
-    for condition in (statement.condition, *(line.condition for line in statement.lines)):
-        for variable, own in mentions(condition):
-            yield variable, "variable", ""
-            if own:
-                yield own, "state", variable.plain.text
+    for variable, own in statement.mentions():
+        yield variable, "variable", ""
+        if own:
+            yield own, "state", variable.plain.text
     for line in statement.lines:
         if line.labels and not statement.parents:
             cause, *state = line.labels

@@ -1,11 +1,12 @@
 """Kinds of distribution that the engine has never heard of need no change to it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from math import comb
 
 import numpy as np
 import pytest
 
+import abduce
 from abduce.inference.exact.engine import ExactEngine
 from abduce.inference.symbolic import formula
 from abduce.model import findings as finding
@@ -83,3 +84,32 @@ def test_it_has_the_cases_gradients_and_formulas_of_its_table():
         assert ours[name] == pytest.approx(expected[name])
     exactly = formula(engine, findings, "P0", "yes").value
     assert exactly == pytest.approx(oracle.posterior(table, findings, "P0")[0])
+
+
+@pytest.mark.parametrize("gaps", [0, 0.3])
+def test_it_learns_what_its_table_does(gaps):
+    network, table = voting(4, 2, 0.4), voting(4, 2, 0.4, written_out=True)
+    truth = table.replacing([table.discrete("V").with_rows(np.array([[0.4, 0.6], [0.5, 0.5]]))])
+    random, drawn = np.random.default_rng(0), abduce.sample(truth, 500)
+    cases = {n: [None if random.random() < gaps else s for s in drawn[n]] for n in truth.variables}
+    ours, theirs = (abduce.learn_parameters(e, cases).discrete("V") for e in (network, table))
+    assert abs(theirs.rows - ROWS).min() > 0.2
+    assert ours.rows == pytest.approx(theirs.rows, abs=1e-3)
+    assert ours.cases == pytest.approx(theirs.cases, rel=0.01)
+
+
+def test_a_case_that_contradicts_its_zero_is_reported():
+    network = voting(2, 2, 0.4)
+    network = network.replacing(
+        [replace(network.discrete("V"), rows=np.array([[0, 1.0], ROWS[1]]))]
+    )
+    cases = {"P0": ["no", "yes"], "P1": ["yes", "yes"], "V": ["yes", "no"]}
+    with pytest.warns(abduce.LearningWarning, match="contradicted by 1 case"):
+        learned = abduce.learn_parameters(network, cases)
+    assert learned.discrete("V").rows == pytest.approx(np.array([[0, 1], [8 / 11, 3 / 11]]))
+
+
+def test_it_is_shown_with_its_rows():
+    shown = abduce.Consultation(voting(3, 2, 0.3)).show("V")
+    assert (shown.to_json()["kind"], shown.to_json()["rows"].tolist()) == ("vote", ROWS.tolist())
+    assert str(shown).splitlines()[-1].split() == ["row", "2", "0.8", "0.2"]

@@ -1,14 +1,12 @@
-"""Conditions, and the `rule` that is nothing else: the rules Condition and Rule of the grammar."""
+"""Conditions, and the blocks whose lines they label: the rule Condition of the grammar."""
 
-from collections.abc import Iterable, Iterator
-from functools import partial
+from collections.abc import Iterable
 
-from abduce.io.language.formatter import inline_block
 from abduce.io.language.numbers import number
-from abduce.io.language.scope import Declared, Notation, Scope, Writer, argument, spell_source
-from abduce.io.language.syntax import Edit, Line, Node, Span, Statement, Token
+from abduce.io.language.scope import Declared, Scope, Writer, spell_source
+from abduce.io.language.syntax import Line, Node, Span, Statement, Token
 from abduce.io.language.terminals import quote, quote_text
-from abduce.model.distributions import Discrete, Rule
+from abduce.model.distributions import Discrete
 from abduce.model.distributions.conditions import (
     Condition,
     Is,
@@ -133,24 +131,6 @@ def spell_notes(writer: Writer, distribution: Discrete) -> tuple[list[str], list
     return cases, notes
 
 
-def mentions(node: Node | None) -> Iterator[tuple[Token, Token | None]]:
-    """Each variable that a condition names, with its state if that is named too."""
-    for clause in node.clauses if node else ():
-        if clause.name:
-            yield clause.name, clause.state
-        for each in clause.inner:
-            yield from mentions(each)
-
-
-def named_parents(statement: Statement) -> list[Token]:
-    statement.finish()
-    found = [name for name, _ in mentions(statement.condition)]
-    for line in statement.lines:
-        found += [name for name, _ in mentions(line.condition)]
-        found += [label for label in line.labels[:1] if label.kind == "name"]
-    return found
-
-
 def spell_condition(writer: Writer, condition: Condition) -> str:
     def quoted(name: str) -> str:
         typed = writer.names.get(name) or quote(name)
@@ -172,28 +152,3 @@ def spell_labels(writer: Writer, conditions: Iterable[Condition]) -> list[str]:
             label = spell_condition(writer, all_of([each] * (times := times + 1)))
         labels[label] = None
     return list(labels)
-
-
-def _read(scope: Scope, statement: Statement, child: Declared) -> Rule | None:
-    name, source = child.variable.name, scope.source
-    state = effect_state(scope, statement, child)
-    assert statement.condition
-    condition = read_condition(scope, statement.condition, name)
-    origin = scope.text(argument(scope.options(statement), "source"))
-    if state is None or condition is None:
-        return None
-    line = source.line(statement.start)
-    return Rule.of(name, state, condition, source=origin, file=source.file, line=line)
-
-
-def _write(writer: Writer, rule: Rule) -> str:
-    spell = partial(spell_condition, writer)
-    head = f"rule {spell(Is(rule.variable, rule.state))} if {spell(rule.condition)}"
-    return inline_block(head, spell_source(rule.source))
-
-
-def _edit(writer: Writer, statement: Statement, old: Rule, new: Rule) -> list[Edit] | None:
-    return [] if (old.state, old.condition) == (new.state, new.condition) else None
-
-
-RULE = Notation(Rule, ("rule",), _read, _write, _edit, named_parents)

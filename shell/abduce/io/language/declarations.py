@@ -24,6 +24,7 @@ _A_LABEL = "# label"
 
 
 def declare_variable(scope: Scope, statement: Statement) -> None:
+    """A variable, a decision or a utility, which is real until the network sets it apart."""
     source, name = scope.source, statement.name.text
     if earlier := scope.variables.get(name):
         place = scope.where(earlier.variable.file, earlier.variable.line)
@@ -31,7 +32,8 @@ def declare_variable(scope: Scope, statement: Statement) -> None:
         remedy += ", or write `amend` here to add to it" * (earlier.variable.file != source.file)
         source.error("duplicate-variable", f"{name} is declared twice", statement.name, remedy)
         return
-    positions = {} if statement.states else _YES_NO
+    is_bare = not statement.states and statement.keyword != "utility"
+    positions = _YES_NO if is_bare else {}
     for state in statement.states:
         if state.text in positions:
             message = f"{name} has the state {state.text} twice"
@@ -47,7 +49,7 @@ def declare_variable(scope: Scope, statement: Statement) -> None:
         file=source.file,
         line=source.line(statement.start),
     )
-    declared = Declared(variable, positions, not statement.states)
+    declared = Declared(variable, positions, is_bare)
     scope.variables[name] = _with_options(scope, declared, statement)
 
 

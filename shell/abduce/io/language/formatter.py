@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from itertools import groupby
 from typing import NamedTuple
 
-from abduce.io.language.grammar import KEYWORDS
+from abduce.io.language.grammar import BLANKS, KEYWORDS
 from abduce.io.language.parser import Parser
 from abduce.io.language.syntax import (
     Line,
@@ -88,12 +88,10 @@ def _entries(source: Source, statement: Statement, is_aligned: bool) -> list[_Pa
     places: dict[Span, Line | None] = {Span(e.start, e.end): None for e in statement.options}
     cells: dict[Span, Cells] = {}
     for line in statement.lines:
-        if line.labels:
-            place = Span(line.labels[0].start, line.end)
-            if is_aligned and text.find("\n", *place) < 0:
-                cells[place] = _cells(source, line)
-            else:
-                places[place] = line
+        if line.entry and is_aligned and (own := _cells(source, line, line.entry)):
+            cells[line.entry] = own
+        elif line.entry:
+            places[line.entry] = line
     columns = zip(cells, aligned(list(cells.values())), strict=True)
     return sorted(
         [_Part(place, _respaced(text, place, line)) for place, line in places.items()]
@@ -102,19 +100,26 @@ def _entries(source: Source, statement: Statement, is_aligned: bool) -> list[_Pa
     )
 
 
-def _cells(source: Source, line: Line) -> Cells:
-    typed = source.typed
+def _cells(source: Source, line: Line, entry: Span) -> Cells | None:
+    """None unless it is `labels: row` on one line. A side that is no plain list is one cell."""
+    text, typed = source.text, source.typed
+    colon = text.rfind(":", entry.start, line.start)
+    is_labelled = colon > 0 and not text[colon + 1 : line.start].strip(BLANKS)
+    if not is_labelled or line.end < entry.end or text.find("\n", *entry) >= 0:
+        return None
     labels = list(map(typed, line.labels))
-    if line.condition:
-        labels = [_respaced(source.text, line.condition, None)[0].code]
-    values = [_tidy(source.text, each) for each in line.values]
-    if line.rule == "Odds":
-        values = [f"odds * {values[0]}"]
-    if line.sd:
-        values = [_respaced(source.text, Span(line.start, line.sd.end), line)[0].code]
-    if labels[1:] and "=" in source.text[line.labels[0].end : line.labels[1].start]:
-        labels = [" = ".join(labels)]
+    if line.condition or _packed(",".join(labels)) != _packed(text[entry.start : colon]):
+        labels = [_respaced(text, Span(entry.start, colon), None)[0].code]
+    if line.rule == "Row":
+        values = [_tidy(text, each) for each in line.values]
+    else:
+        end = text.rindex("cases", line.start, line.cases.start) if line.cases else line.end
+        values = [_respaced(text, Span(line.start, end), line)[0].code]
     return Cells(labels, values, typed(line.cases) if line.cases else "")
+
+
+def _packed(text: str) -> str:
+    return "".join(text.replace("\ufeff", "").split())
 
 
 def _tidy(text: str, value: Value) -> str:

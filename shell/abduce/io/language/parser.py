@@ -75,14 +75,8 @@ _STRAY = {
 }
 _BETWEEN = "  "
 """Between stand-ins. Across one space, `1 %` would be a single word."""
-_NODES: dict[str, type[Node]] = {
-    "Row": Line,
-    "Normal": Line,
-    "Odds": Line,
-    "Ratio": Value,
-    "Value": Value,
-    "Term": Term,
-}
+_NODES: dict[str, type[Node]] = {"row": Line, "values": Value, "terms": Term}
+"""By the attribute that holds them."""
 _TOKENS: dict[str, tuple[Literal["name", "text", "number", "keyword"], Callable[[str], str]]] = {
     "Name": ("name", unquote),
     "Text": ("text", unquote_text),
@@ -220,12 +214,13 @@ class Parser:
             entry.keyword = Token(words[0][0], *words[0].span(), "keyword")
             statement.options.append(entry)
         else:
-            entry.row.labels = entry.labels
-            if condition := entry.condition:
+            line = vars(entry).pop("row")
+            line.__dict__ = vars(entry) | vars(line)
+            line.entry = Span(entry.start, entry.end)
+            if condition := line.condition:
                 place = Span(condition.start, condition.end)
-                entry.row.labels = (Token(self.source.typed(place), *place, "condition"),)
-                entry.row.condition = condition
-            statement.lines.append(entry.row)
+                line.labels = (Token(self.source.typed(place), *place, "condition"),)
+            statement.lines.append(line)
 
     def _report(self, mismatch: Mismatch, piece: Span, block: str = "") -> None:
         from abduce.io.language.mistakes import report_mismatch
@@ -364,7 +359,7 @@ def _compound(text: str, start: int, end: int) -> Token:
 
 def _builder(node: Any, starts: list[int], kind: type[Node] = Node, **fixed: object) -> _Builder:
     if isinstance(node, list):
-        items = [_builder(each, starts) for each in node]
+        items = [_builder(each, starts, kind) for each in node]
         if len(items) == 1:
             (only,) = items
             return lambda words: (only(words),)
@@ -388,8 +383,7 @@ def _builder(node: Any, starts: list[int], kind: type[Node] = Node, **fixed: obj
             return tuple.__new__(Token, (meaning(word[0]), word.start(), word.end(), token))
 
         return read
-    kind, parts = _NODES.get(rule, kind), []
-    fixed["rule"] = rule
+    fixed["rule"], parts = rule, []
     for name in node._tx_attrs:
         value = getattr(node, name)
         if isinstance(value, str | bool):
@@ -399,7 +393,8 @@ def _builder(node: Any, starts: list[int], kind: type[Node] = Node, **fixed: obj
         elif value:
             # An attribute that may hold several words always holds a tuple.
             is_alone = getattr(kind, name, None) == () and not isinstance(value, list)
-            parts.append((name, _builder([value] if is_alone else value, starts)))
+            held = [value] if is_alone else value
+            parts.append((name, _builder(held, starts, _NODES.get(name, Node))))
 
     def build(words: _Words) -> Node:
         attributes = fixed.copy()

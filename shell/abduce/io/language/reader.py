@@ -1,7 +1,7 @@
 """Text to network, with all of the text's mistakes found in one pass.
 
-A new statement is a rule in grammar/kb.tx, a module that reads and writes it, and an entry in
-`NOTATIONS` if it gives a variable its numbers, or else in `_DECLARATIONS`.
+A new statement is a rule in grammar/kb.tx and a module that reads and writes it: in `kinds/` if it
+gives a variable its numbers, or else with an entry in `_DECLARATIONS`.
 """
 
 from collections import defaultdict
@@ -11,23 +11,19 @@ from graphlib import CycleError, TopologicalSorter
 from itertools import pairwise
 
 from abduce.io.language.components import NODES
-from abduce.io.language.conditions import RULE
-from abduce.io.language.decisions import DECISION, UTILITY, declare_node
 from abduce.io.language.declarations import (
     amend_variable,
     declare_imported,
     declare_setup,
     declare_title,
+    declare_variable,
 )
 from abduce.io.language.documents import Documents
-from abduce.io.language.gates import GATE
-from abduce.io.language.gaussians import GAUSSIAN
 from abduce.io.language.instances import InstanceReader, in_full
-from abduce.io.language.logistic import LOGISTIC
+from abduce.io.language.kinds import KINDS
 from abduce.io.language.parameters import check_names, declare_parameters
 from abduce.io.language.scope import Scope
 from abduce.io.language.syntax import Source, Statement, Timed, Token, without_collections
-from abduce.io.language.tables import TABLE
 from abduce.io.language.terminals import quote
 from abduce.model import dynamic
 from abduce.model.distributions import Distribution
@@ -35,14 +31,9 @@ from abduce.model.network import Network
 from abduce.support import words
 from abduce.support.errors import Cycle, Diagnostic, InvalidFile, Severity
 
-NOTATIONS = {
-    keyword: each
-    for each in (TABLE, GATE, GAUSSIAN, RULE, LOGISTIC, DECISION, UTILITY)
-    for keyword in each.keywords
-}
 _DECLARATIONS = {
     "setup": declare_setup,
-    "variable": declare_node,
+    "variable": declare_variable,
     "amend": amend_variable,
     "network": declare_title,
 }
@@ -85,7 +76,7 @@ def build(documents: Documents) -> Network:
             links.add(statement)
         elif statement.keyword == "argument":
             instances.check(statement.name)
-        elif statement.keyword in NOTATIONS:
+        elif statement.keyword in KINDS:
             if distribution := _distribution(instances, links, statement):
                 distributions.append(distribution)
             else:
@@ -144,8 +135,8 @@ def _distribution(
         place = scope.where(home.file, home.line(first.start))
         message = f"{name} already has a {first.keyword}, {place}"
         source.error("duplicate-distribution", message, statement.name, "keep one of them")
-    if child.variable.is_real == NOTATIONS[keyword].is_real:
-        return instances.distribution(NOTATIONS[keyword].read, statement, child)
+    if child.variable.is_real == KINDS[keyword].is_real:
+        return instances.distribution(KINDS[keyword].read, statement, child)
     if child.variable.is_real:
         remedy = f"write it like `gaussian {quote(name)}: 50 sd 10`"
         message = f"{name} is real, so it cannot have a {keyword}"
@@ -272,7 +263,7 @@ class _Links:
 
     def _implied(self, child: str) -> Mentions:
         source, statement = self.defined[child]
-        named = in_full(statement, NOTATIONS[statement.keyword].parents(statement))
+        named = in_full(statement, statement.named_parents())
         return {each.text: (source, each) for each in named}
 
     def _compare(self, child: str, written: Mentions) -> None:

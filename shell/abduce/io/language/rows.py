@@ -30,6 +30,7 @@ from abduce.model.distributions import (
     Gaussian,
     ParameterUse,
     stated_cases,
+    uses_by_row,
 )
 from abduce.model.expressions import behind, shown, sum_is_constant, with_values
 from abduce.support import words
@@ -325,6 +326,25 @@ def spell_pairs(
     else:
         texts = writer.spelling.leaving([row[state] for state in named], row[rest])
     return [f"{states[state]} = {text}" for state, text in zip(named, texts, strict=True)]
+
+
+def spell_rows(writer: Writer, table: Discrete) -> list[list[str]]:
+    """Each row of probabilities in the shortest form that reads back as it."""
+    states, is_bare = writer.states[table.variable], table.variable in writer.bare
+    numbers = table.rows.tolist()
+    alone = writer.spelling.firsts_alone(numbers) if is_bare else None
+    rows = alone or writer.spelling.rows(table.rows)
+    for at, row in enumerate(numbers):
+        if row.count(0) == len(row) - 1:
+            rows[at] = [states[row.index(max(row))]]
+    for at, uses in uses_by_row(table.uses).items():
+        rest = uses[0].rest or 0
+        others = [state for state in range(len(states)) if state != rest]
+        if is_bare and others == [0] == [use.state for use in uses]:
+            rows[at] = [spell_expression(uses[0].expression)]
+        else:
+            rows[at] = spell_pairs(writer, states, numbers[at], others, rest, uses)
+    return rows
 
 
 def changed_rows(old: Floats, new: Floats) -> list[int]:

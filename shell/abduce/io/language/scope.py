@@ -4,7 +4,6 @@ from collections.abc import Callable, Collection, Iterable, Sequence
 from decimal import Decimal
 from functools import cache, partial
 from math import isnan
-from operator import attrgetter
 from typing import Any, NamedTuple, TypeVar
 
 from abduce.io.language.expressions import Misread, parse, place_of
@@ -295,17 +294,16 @@ class Writer:
         return ", ".join(map(self.names.__getitem__, variables))
 
 
-class Notation(NamedTuple):
-    """How one type of distribution is read and written. `reader.NOTATIONS` lists them all."""
+class Kind(NamedTuple):
+    """How one type of distribution is read and written. Each has a module in `kinds/`."""
 
     type: type[Distribution]
     keywords: tuple[str, ...]
     read: Callable[[Scope, Statement, Declared], Distribution | None]
     """Gives None if it has reported a mistake. The statement's block may still be deferred."""
     write: Callable[[Writer, Any], str]
-    edit: Callable[[Writer, Statement, Any, Any], list[Edit] | None]
-    """Turns the old distribution's numbers into the new one's; None if their lines differ."""
-    parents: Callable[[Statement], Sequence[Token]] = attrgetter("parents")
+    edit: Callable[[Writer, Statement, Any, Any], list[Edit] | None] = lambda *_: None
+    """Turns the old distribution's numbers into the new one's. With None, it is written afresh."""
     is_real: bool = False
 
 

@@ -3,8 +3,9 @@
 import gc
 import re
 from bisect import bisect_right
-from collections.abc import Callable, Collection, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from operator import attrgetter
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple, Protocol
 
 from abduce.support.caching import cached_property
@@ -85,8 +86,13 @@ class Term(Node):
 
 
 class Line(Node):
-    """`labels: row`. `start` and `end` are those of the row, its `cases` included."""
+    """An entry that has a `row`, with the attributes of both.
 
+    `start` and `end` are those of the row, its `cases` included.
+    """
+
+    entry: Span | None = None
+    """All of it. None for the row in a statement's head."""
     labels: tuple[Token, ...] = ()
     """The parents' states; in a gate, `leak`, or the cause and perhaps its state."""
     condition: Node | None = None
@@ -143,6 +149,27 @@ class Statement(Node):
         if self.deferred and self.block:
             parse, self.deferred = self.deferred, None
             parse(self, self.block.start)
+
+    def mentions(self) -> Iterator[tuple[Token, Token | None]]:
+        """The variables that its parts speak of: each `name`, with the `state` beside it if any."""
+        return _mentions(self.written if self.frame else self)
+
+    def named_parents(self) -> Sequence[Token]:
+        """Those that its head lists, or else those that it mentions or labels its lines with."""
+        if self.parents:
+            return self.parents
+        self.finish()
+        causes = [each for line in self.lines for each in line.labels[:1] if each.kind == "name"]
+        return sorted([*causes, *(name for name, _ in self.mentions())], key=attrgetter("start"))
+
+
+def _mentions(node: Node) -> Iterator[tuple[Token, Token | None]]:
+    for part in vars(node).values():
+        for each in part if type(part) in (list, tuple) else [part]:
+            if isinstance(each, Node):
+                if name := vars(each).get("name"):
+                    yield name, vars(each).get("state")
+                yield from _mentions(each)
 
 
 @contextmanager

@@ -13,8 +13,9 @@ import numpy as np
 from abduce.io.language.declarations import write_setup, write_variable
 from abduce.io.language.documents import Documents
 from abduce.io.language.formatter import INDENT, format_text
+from abduce.io.language.kinds import KINDS
 from abduce.io.language.parameters import write_parameter
-from abduce.io.language.reader import NOTATIONS, build
+from abduce.io.language.reader import build
 from abduce.io.language.scope import Writer
 from abduce.io.language.syntax import Edit, Source, Statement, edited, without_collections
 from abduce.io.language.terminals import quote, quote_text
@@ -25,7 +26,7 @@ from abduce.support.errors import AbduceError
 
 DIGITS = 6
 """The significant digits of learned numbers."""
-_BY_TYPE = {each.type: each for each in NOTATIONS.values()}
+_BY_TYPE = {each.type: each for each in KINDS.values()}
 
 
 def write(network: Network, digits: int | None = None) -> str:
@@ -99,10 +100,10 @@ def renumber(
         old, new = (each.distributions[names[0]] for each in (before, learned))
         is_one = len({learned.distributions[name].shared for name in names}) == 1
         own, short = _inside(writer, statement)
-        if statement.keyword in NOTATIONS and not is_one:
+        if statement.keyword in KINDS and not is_one:
             message = f"the instances of {old.tie} have different numbers, but one {old.keyword}"
             raise AbduceError("different-structure", message, "write the network to a new file")
-        if statement.keyword in NOTATIONS:
+        if statement.keyword in KINDS:
             old, new = (each.renamed_parameters(short) for each in (old, new))
             edits[source] += _edits(own, statement, old, new)
         elif statement.frame and old.tie and is_one and all(name in added for name in names):
@@ -131,7 +132,7 @@ def _by_original(documents: Documents, network: Network) -> list[tuple[Source, l
     """Each statement about one variable: itself, or in a component its copy in each instance."""
     copies: dict[Statement, tuple[Source, list[Statement]]] = {}
     for source, each in documents.expanded:
-        is_wanted = each.keyword in NOTATIONS or (each.frame and each.keyword == "variable")
+        is_wanted = each.keyword in KINDS or (each.frame and each.keyword == "variable")
         if is_wanted and each.name.text in network.variables:
             copies.setdefault(each.written if each.frame else each, (source.home, []))[1].append(
                 each
@@ -183,7 +184,7 @@ def _edits(writer: Writer, statement: Statement, old: Any, new: Any) -> list[Edi
     if (type(old), old.parents, old.source) == (type(new), new.parents, new.source):
         was, now = np.isnan(stated_cases(old)), np.isnan(stated_cases(new))
         if len(was) == len(now) and not (now > was).any():
-            edits = NOTATIONS[statement.keyword].edit(writer, statement, old, new)
+            edits = KINDS[statement.keyword].edit(writer, statement, old, new)
     return (
         [Edit(statement.start, statement.end, _statement(writer, new))] if edits is None else edits
     )

@@ -13,13 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from abduce.model.arrays import Bools, Floats, Ints, sum_product
-from abduce.model.distributions.fitting import (
-    Axes,
-    Observed,
-    Training,
-    cell_numbers,
-    count_table,
-)
+from abduce.model.distributions.fitting import Axes, Observed, Training, distinct_lines
 from abduce.model.expressions import Expression, Parameters, completed
 from abduce.model.variable import Variable
 from abduce.model.worlds import Worlds
@@ -124,7 +118,7 @@ class Distribution:
     @property
     def keyword(self) -> str:
         """The statement that gives the variable its numbers."""
-        return "no numbers"
+        return "no numbers" if type(self) is Distribution else type(self).__name__.lower()
 
     @property
     def title(self) -> str:
@@ -281,6 +275,7 @@ class Discrete(Distribution):
     uses: tuple[ParameterUse, ...] = ()
 
     has_numbers: ClassVar[bool] = True
+    number_fields: ClassVar[tuple[str, ...]] = ("rows", "cases")
     persistence: ClassVar[Persistence] = "least_change"
 
     def __post_init__(self) -> None:
@@ -289,6 +284,9 @@ class Discrete(Distribution):
     @property
     def probabilities(self) -> Floats | None:
         return self.rows
+
+    def fits(self, size: int, parent_sizes: Sizes) -> bool:
+        return self.rows.shape[1:] == (size,)
 
     def with_rows(self, rows: Floats) -> Self:
         return replace(self, rows=rows)
@@ -336,14 +334,12 @@ class Discrete(Distribution):
 
         This works from the parts, in their order. A kind that knows a quicker way says so.
         """
-        factors: list[tuple[list[Any], Floats]] = [([worlds], np.ones(worlds.count))]
-        for scope, key in self.parts(self.parents, {}, worlds.sizes):
-            given = [each for each in scope if isinstance(each, str) and each != self.variable]
-            free = [each for each in scope if each not in given]
-            values = self.factor(key, worlds.sizes).transpose([*map(scope.index, given + free)])
-            rows = values.reshape(-1, *values.shape[len(given) :]).take(worlds.index(given), 0)
-            factors.append(([worlds, *free], rows))
-        return sum_product(factors, [self.variable, worlds])
+        parts = self.parts(self.parents, {}, worlds.sizes)
+        factors = [
+            _Slice.of(scope, self.parents, worlds).taken(self.factor(key, worlds.sizes))
+            for scope, key in parts
+        ]
+        return sum_product([([worlds], np.ones(worlds.count)), *factors], [self.variable, worlds])
 
     def draw(self, worlds: Worlds, random: "np.random.Generator") -> NDArray[Any]:
         return worlds.pick(self.chances(worlds), random)
@@ -382,11 +378,15 @@ class Discrete(Distribution):
     def worth(self, row: int) -> float:
         return nan if self.cases is None else float(self.cases[row])
 
+    def headings(self, variables: Variables) -> tuple[Sequence[str], Sequence[str]]:
+        return ["when"], variables[self.variable].states
+
+    def labels(self, row: int, variables: Variables) -> list[str]:
+        return [self.caption(row, variables)]
+
     def caption(self, row: int, variables: Variables) -> str:
         """When a row applies, in one phrase."""
-        pairs = zip(self.parents, self.labels(row, variables), strict=True)
-        given = ", ".join(f"{parent} = {state}" for parent, state in pairs if state != "*")
-        return given or "otherwise" * bool(self.parents)
+        return f"row {row + 1}"
 
     def line_of(self, row: int) -> int:
         return int(self.row_lines[row]) if len(self.row_lines) else self.line
@@ -432,7 +432,8 @@ class Discrete(Distribution):
         return np.array([size > 2 or (size == 2 and state == named) for state in variable.states])
 
     def number(self, row: int, state: int, variables: Mapping[str, Variable]) -> Number:
-        return Number(f"P({variables[self.variable].phrase(state)}) in row {row + 1}")
+        effect = variables[self.variable].phrase(state)
+        return Number(f"P({effect} | {self.caption(row, variables)})")
 
     def by_rows(self, gradient: Floats) -> Floats:
         """From what `add_gradient` adds up, [..., row, column], to that by the rows as written."""
@@ -460,16 +461,64 @@ class Discrete(Distribution):
         return self.rows.shape, self.rows[~self.held_rows].tobytes()
 
     def observe(self, codes: Mapping[str, Ints], sizes: Sizes, weights: Floats | None) -> Observed:
-        """Passes over the cases with a gap in the family. This serves any kind with one factor."""
-        family, counts = (*self.parents, self.variable), np.zeros(self.rows.shape)
-        columns, shape = [codes[name] for name in family], [sizes[name] for name in family]
-        self.add_gradient(None, count_table(columns, shape, weights), counts)
-        if not counts[self.rows == 0].any():
-            return Observed(counts, np.zeros(0, int))
-        is_zero = np.append(self.factor(None, sizes) == 0, False)
-        return Observed(
-            counts * (self.rows > 0), np.flatnonzero(is_zero[cell_numbers(columns, shape)])
-        )
+        """Passes over the cases with a gap in the family.
+
+        This works from the parts, and takes no draw to be seen. A kind that can count says so.
+        """
+        family = (*self.parents, self.variable)
+        lines = np.column_stack([codes[name] for name in family])
+        whole = np.flatnonzero(lines.min(axis=1) >= 0)
+        worlds = Worlds(sizes, len(whole))
+        for name in family:
+            worlds.assign(name, codes[name][whole])
+        is_possible = worlds.entries(self.chances(worlds), self.variable) > 0
+        kept = whole[is_possible]
+        firsts, counts = distinct_lines(lines[kept], None if weights is None else weights[kept])
+        worlds.keep(np.flatnonzero(is_possible)[firsts])
+
+        def expect(draws: Floats) -> tuple[float, Floats]:
+            return self.with_rows(self.rows_for(draws))._expected(worlds, counts)
+
+        return Observed(np.zeros(self.rows.shape), whole[~is_possible], expect)
+
+    def _expected(self, worlds: Worlds, counts: Floats) -> tuple[float, Floats]:
+        """The log-likelihood of whole families, and each draw times the derivative by it."""
+        parts, total = self.parts(self.parents, {}, worlds.sizes), np.zeros(self.rows.shape)
+        slices = [_Slice.of(scope, worlds.values, worlds) for scope, _ in parts]
+        values = [self.factor(key, worlds.sizes) for _, key in parts]
+        factors = list(map(_Slice.taken, slices, values))
+        chances = sum_product(factors, [worlds])
+        for at, (axes, taken) in enumerate(factors):
+            weighed = axes, np.broadcast_to(counts / chances, taken.T.shape).T
+            slopes = sum_product([*factors[:at], weighed, *factors[at + 1 :]], axes)
+            self.add_gradient(parts[at].key, slices[at].returned(slopes, values[at].shape), total)
+        return float(counts @ np.log(chances)), self.draws * total
+
+
+class _Slice(NamedTuple):
+    """A factor at each world's states of some variables."""
+
+    axes: list[Any]
+    """The worlds, and then the members of the scope that stay."""
+    order: list[int]
+    """The factor's axes, those of the given variables first."""
+    states: tuple[Ints, ...]
+
+    @classmethod
+    def of(cls, scope: Sequence[Any], known: Collection[str], worlds: Worlds) -> Self:
+        given = [each for each in scope if each in known]
+        free = [each for each in scope if each not in known]
+        states = np.zeros(worlds.count, int), *(worlds.values[name] for name in given)
+        return cls([worlds, *free], [*map(scope.index, given + free)], states)
+
+    def taken(self, values: Floats) -> tuple[list[Any], Floats]:
+        return self.axes, values.transpose(self.order)[None][self.states]
+
+    def returned(self, slopes: Floats, shape: tuple[int, ...]) -> Floats:
+        """From a derivative by what was taken to one by the whole factor."""
+        by_factor = np.zeros(shape)
+        np.add.at(by_factor.transpose(self.order)[None], self.states, slopes)
+        return by_factor
 
 
 def tied(distributions: Iterable[Distribution]) -> list[list[str]]:

@@ -22,10 +22,6 @@ class Decision(Distribution):
     obstacle: str = "it is a decision, and only a consultation works out its policy"
     """Why it has no probabilities."""
 
-    @property
-    def keyword(self) -> str:
-        return "decision"
-
     def fits(self, size: int, parent_sizes: Sizes) -> bool:
         return size > 0
 
@@ -48,10 +44,6 @@ class Utility(Tabular):
     def values(self) -> Floats:
         """With an axis for each parent."""
         return np.array(self.amounts, float)[self.row_of, ...]
-
-    @property
-    def keyword(self) -> str:
-        return "utility"
 
     @property
     def row_count(self) -> int:

@@ -1,6 +1,6 @@
 """What learning asks of a kind of distribution, and the counting that the kinds share.
 
-Rows of probabilities need only `Discrete.observe`. A kind with other numbers has an `Estimator`.
+Rows of probabilities go through `Discrete.observe`. A kind with other numbers has an `Estimator`.
 """
 
 from collections.abc import Callable, Container, Mapping, Sequence

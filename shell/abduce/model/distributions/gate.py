@@ -112,9 +112,6 @@ class Noisy(Discrete):
     def headings(self, variables: Variables) -> tuple[Sequence[str], Sequence[str]]:
         return ["cause"], [variables[self.variable].states[at] for at in self.levels[1:]]
 
-    def labels(self, row: int, variables: Variables) -> list[str]:
-        return [self.caption(row, variables)]
-
     def entries(self, row: int) -> list[str]:
         by_state = super().entries(row)
         return [by_state[at] for at in self.levels[1:]]

@@ -107,10 +107,6 @@ class Gaussian(Tabular):
         )
 
     @property
-    def keyword(self) -> str:
-        return "gaussian"
-
-    @property
     def row_count(self) -> int:
         return len(self.sds)
 

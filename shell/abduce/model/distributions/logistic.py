@@ -64,10 +64,6 @@ class Logistic(Conditional):
     number_fields: ClassVar[tuple[str, ...]] = ("rows", "conditions", "cases")
 
     @property
-    def keyword(self) -> str:
-        return "logistic"
-
-    @property
     def probabilities(self) -> None:
         return None
 

@@ -105,12 +105,9 @@ class Conditional(Discrete):
 
     def fits(self, size: int, parent_sizes: Sizes) -> bool:
         tests = (test for each in self.conditions for test in each.tests())
-        return self.rows.shape[1] == size and all(
+        return super().fits(size, parent_sizes) and all(
             0 <= state < parent_sizes.get(name, 0) for name, state in tests
         )
-
-    def labels(self, row: int, variables: Variables) -> list[str]:
-        return [self.caption(row, variables)]
 
     def renamed(self, names: Mapping[str, str]) -> Self:
         """Two parents that get one name become one parent."""
@@ -150,10 +147,6 @@ class Rule(Conditional):
     @property
     def definition(self) -> tuple[Condition, int]:
         return self.condition, self.state
-
-    @property
-    def keyword(self) -> str:
-        return "rule"
 
     def headings(self, variables: Variables) -> tuple[Sequence[str], Sequence[str]]:
         return [f"{self.variable} is"], ()

@@ -18,6 +18,7 @@ from abduce.model.distributions.base import (
     States,
     Variables,
 )
+from abduce.model.distributions.fitting import Observed, cell_numbers, count_table
 from abduce.model.variable import Variable
 from abduce.support.caching import cached_property
 
@@ -87,6 +88,11 @@ class Table(Tabular, Discrete):
     def headings(self, variables: Variables) -> tuple[Sequence[str], Sequence[str]]:
         return self.parents, variables[self.variable].states
 
+    def caption(self, row: int, variables: Variables) -> str:
+        pairs = zip(self.parents, self.labels(row, variables), strict=True)
+        given = ", ".join(f"{parent} = {state}" for parent, state in pairs if state != "*")
+        return given or "otherwise" * bool(self.parents)
+
     def fits(self, size: int, parent_sizes: Sizes) -> bool:
         return self.rows.shape[1:] == (size,) and self.row_of.shape == tuple(parent_sizes.values())
 
@@ -109,6 +115,17 @@ class Table(Tabular, Discrete):
 
     def add_gradient(self, key: Any, by_factor: Floats, total: Floats) -> None:
         np.add.at(total, self.row_of.ravel(), by_factor.reshape(-1, total.shape[1]))
+
+    def observe(self, codes: Mapping[str, Ints], sizes: Sizes, weights: Floats | None) -> Observed:
+        family, counts = (*self.parents, self.variable), np.zeros(self.rows.shape)
+        columns, shape = [codes[name] for name in family], [sizes[name] for name in family]
+        self.add_gradient(None, count_table(columns, shape, weights), counts)
+        if not counts[self.rows == 0].any():
+            return Observed(counts, np.zeros(0, int))
+        is_zero = np.append(self.values == 0, False)
+        return Observed(
+            counts * (self.rows > 0), np.flatnonzero(is_zero[cell_numbers(columns, shape)])
+        )
 
     def rows_in(self, key: Any, cut: Cut) -> Collection[int]:
         return set(np.unique(self.row_of[cut[:-1]]).tolist())

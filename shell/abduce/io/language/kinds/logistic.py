@@ -5,7 +5,6 @@ import numpy as np
 from abduce.io.language.conditions import (
     effect_state,
     in_row_order,
-    named_parents,
     read_lines,
     spell_condition,
     spell_labels,
@@ -14,7 +13,7 @@ from abduce.io.language.conditions import (
 from abduce.io.language.expressions import is_open_sum, parse, spell_expression
 from abduce.io.language.formatter import Cells, aligned, spell_block
 from abduce.io.language.rows import Row, RowReader, changed_rows, edit_cases, edit_row, read_notes
-from abduce.io.language.scope import Declared, Notation, Scope, Writer
+from abduce.io.language.scope import Declared, Kind, Scope, Writer
 from abduce.io.language.syntax import Edit, Line, Statement
 from abduce.model.distributions import Logistic, ParameterUse
 from abduce.model.distributions.conditions import Is, variables_in
@@ -99,4 +98,4 @@ def _edit(writer: Writer, statement: Statement, old: Logistic, new: Logistic) ->
     return edits
 
 
-LOGISTIC = Notation(Logistic, ("logistic",), _read, _write, _edit, named_parents)
+LOGISTIC = Kind(Logistic, ("logistic",), _read, _write, _edit)

@@ -1,25 +1,13 @@
 """`decision` and `utility`. Each both declares a name and says what it depends on."""
 
-from dataclasses import replace
-
-from abduce.io.language.declarations import declare_variable, write_variable
+from abduce.io.language.declarations import write_variable
 from abduce.io.language.expressions import spell_amount
 from abduce.io.language.formatter import inline_block
 from abduce.io.language.labels import fits, read_labels, read_parents, spell_labelled
-from abduce.io.language.scope import Declared, Notation, Scope, Writer, argument, spell_source
+from abduce.io.language.scope import Declared, Kind, Scope, Writer, argument, spell_source
 from abduce.io.language.syntax import Statement
 from abduce.io.language.terminals import quote_text
 from abduce.model.distributions.decision import Decision, Utility
-
-
-def declare_node(scope: Scope, statement: Statement) -> None:
-    """A variable, a decision or a utility, which is real until the network sets it apart."""
-    is_new = (name := statement.name.text) not in scope.variables
-    declare_variable(scope, statement)
-    if is_new and statement.keyword == "utility":
-        scope.variables[name] = Declared(
-            replace(scope.variables[name].variable, states=()), {}, False
-        )
 
 
 def _parents(scope: Scope, statement: Statement) -> list[Declared] | None:
@@ -88,7 +76,5 @@ def _write_utility(writer: Writer, utility: Utility) -> str:
     return spell_labelled(head, utility.row_of, states, rows, [""] * len(rows), source)
 
 
-DECISION = Notation(Decision, ("decision",), _read_decision, _write_decision, lambda *_: [])
-UTILITY = Notation(
-    Utility, ("utility",), _read_utility, _write_utility, lambda *_: [], is_real=True
-)
+DECISION = Kind(Decision, ("decision",), _read_decision, _write_decision, lambda *_: [])
+UTILITY = Kind(Utility, ("utility",), _read_utility, _write_utility, lambda *_: [], is_real=True)

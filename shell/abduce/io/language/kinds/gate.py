@@ -9,7 +9,6 @@ import numpy as np
 from abduce.io.language.conditions import (
     effect_state,
     in_row_order,
-    named_parents,
     read_lines,
     spell_condition,
     spell_labels,
@@ -27,7 +26,7 @@ from abduce.io.language.rows import (
     read_plain_block,
     spell_pairs,
 )
-from abduce.io.language.scope import Declared, Notation, Scope, Writer
+from abduce.io.language.scope import Declared, Kind, Scope, Writer
 from abduce.io.language.syntax import Edit, Line, Statement
 from abduce.model.arrays import Floats
 from abduce.model.distributions import ConditionalGate, Gate, uses_by_row
@@ -171,4 +170,4 @@ def _edit(writer: Writer, statement: Statement, old: Noisy, new: Noisy) -> list[
     return edits
 
 
-GATE = Notation(Noisy, ("noisy-or", "noisy-max"), _read, _write, _edit, named_parents)
+GATE = Kind(Noisy, ("noisy-or", "noisy-max"), _read, _write, _edit)

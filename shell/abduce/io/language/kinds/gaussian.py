@@ -7,7 +7,7 @@ import numpy as np
 
 from abduce.io.language.labels import fits, read_labels, read_parents, write_labelled
 from abduce.io.language.rows import changed_rows, edit_cases, read_notes
-from abduce.io.language.scope import Declared, Notation, Scope, Writer
+from abduce.io.language.scope import Declared, Kind, Scope, Writer
 from abduce.io.language.syntax import Edit, Line, Statement
 from abduce.io.language.terminals import quote
 from abduce.model.distributions import Gaussian
@@ -105,4 +105,4 @@ def _edit(writer: Writer, statement: Statement, old: Gaussian, new: Gaussian) ->
     ]
 
 
-GAUSSIAN = Notation(Gaussian, ("gaussian",), _read, _write, _edit, is_real=True)
+GAUSSIAN = Kind(Gaussian, ("gaussian",), _read, _write, _edit, is_real=True)

@@ -6,7 +6,6 @@ from math import prod
 
 import numpy as np
 
-from abduce.io.language.expressions import spell_expression
 from abduce.io.language.labels import (
     ANY,
     Pattern,
@@ -24,12 +23,12 @@ from abduce.io.language.rows import (
     edit_row,
     read_notes,
     read_plain_block,
-    spell_pairs,
+    spell_rows,
 )
-from abduce.io.language.scope import Declared, Notation, Scope, Writer
+from abduce.io.language.scope import Declared, Kind, Scope, Writer
 from abduce.io.language.syntax import Edit, Statement
 from abduce.io.language.terminals import plain_name
-from abduce.model.distributions import Discrete, Table, uses_by_row
+from abduce.model.distributions import Table, uses_by_row
 from abduce.support.errors import TooLarge
 
 
@@ -88,34 +87,16 @@ def _label(typed: str, parent: Declared) -> int | slice:
 
 def _write(writer: Writer, table: Table) -> str:
     keyword = "table" if table.parents else "prior"
-    return write_labelled(writer, keyword, table, table.parents, _rows(writer, table))
-
-
-def _rows(writer: Writer, table: Discrete) -> list[list[str]]:
-    states, is_bare = writer.states[table.variable], table.variable in writer.bare
-    numbers = table.rows.tolist()
-    alone = writer.spelling.firsts_alone(numbers) if is_bare else None
-    rows = alone or writer.spelling.rows(table.rows)
-    for at, row in enumerate(numbers):
-        if row.count(0) == len(row) - 1:
-            rows[at] = [states[row.index(max(row))]]
-    for at, uses in uses_by_row(table.uses).items():
-        rest = uses[0].rest or 0
-        others = [state for state in range(len(states)) if state != rest]
-        if is_bare and others == [0] == [use.state for use in uses]:
-            rows[at] = [spell_expression(uses[0].expression)]
-        else:
-            rows[at] = spell_pairs(writer, states, numbers[at], others, rest, uses)
-    return rows
+    return write_labelled(writer, keyword, table, table.parents, spell_rows(writer, table))
 
 
 def _edit(writer: Writer, statement: Statement, old: Table, new: Table) -> list[Edit] | None:
     if not np.array_equal(old.row_of, new.row_of):
         return None
-    edits, afresh = edit_cases(writer, statement.lines, old, new), _rows(writer, new)
+    edits, afresh = edit_cases(writer, statement.lines, old, new), spell_rows(writer, new)
     for at in changed_rows(old.rows, new.rows):
         edits += edit_row(writer, statement.lines[at], new, at, afresh[at])
     return edits
 
 
-TABLE = Notation(Table, ("prior", "table"), _read, _write, _edit)
+TABLE = Kind(Table, ("prior", "table"), _read, _write, _edit)
