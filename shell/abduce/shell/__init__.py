@@ -1,17 +1,13 @@
-"""The shell: `Session(COMMANDS).execute(line)` serves every way in.
-
-A command is a `Command(...)` in the module of its subject, with a handler below it if it needs one.
-"""
+"""The shell: `Session(COMMANDS).execute(line)` serves every way in."""
 
 from abduce.consult.notices import Manual, Notice, Topic
-from abduce.shell import diagnosing, filing, inspecting, reasoning
+from abduce.shell.commands import method_call
 from abduce.shell.session import FILES, GROUPS, Command, Session, find, unknown
 from abduce.shell.syntax import Arguments
+from abduce.support.discovery import defined_in
 from abduce.support.result import Result
 
 __all__ = ["COMMANDS", "Session"]
-
-_SUBJECTS = (reasoning, diagnosing, inspecting, filing)
 
 
 @Command(
@@ -36,12 +32,10 @@ def _quit(session: Session, typed: Arguments) -> Result:
 
 def _table() -> dict[str, Command]:
     """By group, and within one in the order in which they are written."""
-    found = [
-        each for part in _SUBJECTS for each in vars(part).values() if isinstance(each, Command)
-    ]
+    found = defined_in("abduce.shell.commands", Command)
     ordered = sorted([*found, _help, _quit], key=lambda command: GROUPS.index(command.group))
     return {
-        each.name: each(reasoning.method_call(each)) if each.handler is NotImplemented else each
+        each.name: each(method_call(each)) if each.handler is NotImplemented else each
         for each in ordered
     }
 

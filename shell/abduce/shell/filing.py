@@ -1,24 +1,21 @@
-"""The commands that read and write files, and the copy that is kept of an unsaved case."""
+"""A session and its files: the paths typed, the case written down, and its copy while unsaved."""
 
 import os
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import replace
 from pathlib import Path
 
-from abduce import storage
-from abduce.consult.notices import Exchange, Exchanges, Notice
+from abduce.consult.notices import Exchange, Notice
 from abduce.io.language.terminals import unquote
 from abduce.model.network import Network
 from abduce.shell import syntax, transcripts
 from abduce.shell.journal import opening
-from abduce.shell.session import FILES, NEEDS_TIME, Command, Session
+from abduce.shell.session import Session
 from abduce.shell.syntax import Arguments
 from abduce.shell.transcripts import ENDING
 from abduce.support import files, words
 from abduce.support.errors import AbduceError
-from abduce.support.result import Result
 
 MOST_KEPT = 50
 """Unsaved cases."""
@@ -27,44 +24,13 @@ _THIS_SHELL = os.urandom(6).hex()
 """Two shells on one knowledge base must not write over each other's case."""
 
 
-@Command(
-    "load KB",
-    FILES,
-    "open a file, or a bundled knowledge base",
-    "file",
-    examples=("load wet_grass",),
-    detail="It starts a new case. `undo` goes back to the old one.",
-    endings=tuple(ending for each in storage.FORMATS.values() for ending in each),
-)
-def load(session: Session, typed: Arguments) -> Result:
-    path = storage.locate(_found(typed))
-    network = storage.load(path)
-    loaded = _loaded(network)
-    if session.opened and not session.opened.case.is_empty:
-        cleared = "This is a new case; `undo` goes back to the old one."
-        loaded = replace(loaded, cautions=[*loaded.cautions, cleared])
-    session.open(network, path)
-    return loaded
-
-
-@Command(
-    "reload",
-    FILES,
-    "read the file again, and keep the case",
-    detail="If the file now has mistakes, they are listed and the old network stays.",
-    uses_files=True,
-)
-def reload(session: Session, typed: Arguments) -> Result:
-    return reloaded(session, storage.load(session.source))
-
-
 def reloaded(session: Session, network: Network) -> Notice:
     session.sources[network] = session.source
     lost = session.consultation.switch(network)
     session.start_afresh()
     kept, now = len(session.consultation.case.entries), session.consultation.now
     held = f"the case, at step {now:,}" if now else words.count(kept, "finding")
-    loaded = _loaded(network)
+    loaded = loaded_notice(network)
     return Notice(
         loaded.message + (f" Kept {held}." if kept or now else ""),
         {**loaded.data, "dropped": [each.name for each in lost]},
@@ -73,118 +39,14 @@ def reloaded(session: Session, network: Network) -> Notice:
     )
 
 
-@Command(
-    "save FILE [replace]",
-    FILES,
-    "write this consultation, with its output",
-    "save",
-    examples=("save tuesday.consult", "save monday.consult replace"),
-    detail="`run` brings the case back, and `abduce replay` checks that the answers still hold."
-    " A file is only added to, unless you write `replace`.",
-    endings=(ENDING,),
-)
-def save(session: Session, typed: Arguments) -> Result:
-    path = _path(typed, ENDING)
-    case, journal = session.consultation.case, session.journal
-    if _target(session, path).suffix.lower() != ENDING:
-        raise AbduceError(
-            "unknown-format",
-            f"cannot save a consultation as {path}",
-            f"give a name that ends in {ENDING}; `abduce convert` writes networks",
-        )
-    steps = recorded(session, path.absolute().parent)
-    text = transcripts.written(steps)
-    if os.path.isfile(path) and "replaces" not in typed.options and not _continues(text, path):  # noqa: PTH113
-        raise AbduceError(
-            "exists",
-            f"{path} already exists, and holds lines that this would lose",
-            _how_to_replace("save", path),
-        )
-    files.write_text(path, text, replace=True)
-    journal.saved = case
-    count = sum(step.is_command for step in steps)
-    data = {"file": str(path), "commands": count}
-    cautions = []
-    if journal.left_out:
-        first = "command" if journal.left_out == 1 else f"{journal.left_out:,} commands"
-        cautions.append(f"It holds every finding, but omits the output of your first {first}.")
-    return Notice(f"Saved {words.count(count, 'command')} in {path}.", data, cautions)
-
-
 def recorded(session: Session, folder: Path) -> list[transcripts.Step]:
     """The consultation as a file in that folder would hold it."""
-    loaded, journal = _loaded(session.consultation.case.base.declared), session.journal
+    loaded, journal = loaded_notice(session.consultation.case.base.declared), session.journal
     return [
         transcripts.recording(Exchange(_loading(session, folder), "load", loaded)),
         *(transcripts.Step(0, line, prompted=True) for line in journal.bare),
         *map(transcripts.recording, journal.exchanges),
     ]
-
-
-@Command(
-    "run FILE",
-    FILES,
-    "run a saved consultation or a script",
-    "file",
-    examples=("run monday.consult",),
-    endings=(ENDING,),
-)
-def run(session: Session, typed: Arguments) -> Result:
-    path = _found(typed, ENDING)
-    if not path.suffix and not os.path.lexists(path):
-        path = Path(f"{path}{ENDING}")
-    return Exchanges(transcripts.run(session, path))
-
-
-@Command(
-    "resume",
-    FILES,
-    "bring back a case that was left unsaved",
-    detail="The latest on this knowledge base, or on any if none is loaded.",
-    uses_files=True,
-)
-def resume(session: Session, typed: Arguments) -> Result:
-    if session.scripts:
-        raise AbduceError("outside-folder", "a script cannot resume a case from elsewhere")
-    path = latest_unsaved(session)
-    if path is None:
-        raise AbduceError("nothing-to-resume", "no unsaved case was left to resume")
-    done = transcripts.run(session, path)
-    _adopt(session, path)
-    return Exchanges(done)
-
-
-@Command(
-    "report FILE.html [replace] [about X, Y]",
-    FILES,
-    "write the case and its reasoning as a page",
-    "report",
-    examples=("report monday.html", "report monday.html replace about Battery"),
-    detail="It is about the faults, unless variables are named. The first of those is explained."
-    " A file that holds something else is kept, unless you write `replace`.",
-    endings=(".html",),
-)
-def report(session: Session, typed: Arguments) -> Result:
-    case, about, replaces = session.consultation, list(typed.names), "replaces" in typed.options
-    # The word may also come last, unless a variable has that name.
-    last = about[-1] if about else ""
-    if last.lower() == "replace" and not words.match(last, case.network.variables):
-        about, replaces = about[:-1], True
-    with drawing(session, typed, "report", ".html") as path:
-        return case.report(path, *about, notes=comments(session), replace=replaces)
-
-
-@Command(
-    "feed FILE.csv",
-    FILES,
-    "enter a log, a row for each step",
-    "file",
-    detail="The first row is about the present, and the last becomes the present. An empty cell is"
-    " no finding." + NEEDS_TIME,
-    endings=(".csv", ".tsv", ".txt"),
-)
-def feed(session: Session, typed: Arguments) -> Result:
-    return session.consultation.feed(_found(typed))
 
 
 def comments(session: Session) -> list[str]:
@@ -215,7 +77,7 @@ def _name_of(source: Path, folder: Path | None = None) -> str:
     return f"./{relative}" if relative.startswith("~") else relative
 
 
-def _loaded(network: Network) -> Notice:
+def loaded_notice(network: Network) -> Notice:
     links, count = network.link_count, len(network.present)
     size = f"{words.count(count, 'variable')}, {words.count(links, 'link')}."
     size += " It runs through time." * network.is_dynamic
@@ -230,14 +92,7 @@ def _loaded(network: Network) -> Notice:
     )
 
 
-def _continues(text: str, path: Path) -> bool:
-    try:
-        return text.startswith(files.read_text(path))
-    except AbduceError:
-        return False
-
-
-def _path(typed: Arguments, ending: str = "") -> Path:
+def path_of(typed: Arguments, ending: str = "") -> Path:
     """The `ending` goes on a name that has none."""
     name = syntax.read_path(typed.path)
     if not name or "\0" in name or any("\ud800" <= each < "\udc80" for each in name):
@@ -252,9 +107,9 @@ def _path(typed: Arguments, ending: str = "") -> Path:
     return path
 
 
-def _found(typed: Arguments, ending: str = "") -> Path:
+def to_read(typed: Arguments, ending: str = "") -> Path:
     """The file to read. Its name may have been written with escapes, or on Windows."""
-    path = _path(typed)
+    path = path_of(typed)
     readings = (path, Path(unquote(typed.path)), Path(str(path).replace("\\", "/")))
     return next(
         (p for p in readings if any(os.path.lexists(f"{p}{e}") for e in ("", ending))), path
@@ -264,22 +119,22 @@ def _found(typed: Arguments, ending: str = "") -> Path:
 @contextmanager
 def drawing(session: Session, typed: Arguments, command: str, ending: str = "") -> Iterator[Path]:
     """Where a command may draw, and its refusal to replace a file in the shell's own words."""
-    path = _path(typed, ending)
-    if _target(session, path).suffix.lower() != path.suffix.lower():
+    path = path_of(typed, ending)
+    if real_target(session, path).suffix.lower() != path.suffix.lower():
         raise AbduceError("unwritable", f"cannot write {path}: it links to another kind of file")
     try:
         yield path
     except AbduceError as refusal:
         if refusal.code == "exists":
-            refusal.help = _how_to_replace(command, path)
+            refusal.help = how_to_replace(command, path)
         raise
 
 
-def _how_to_replace(command: str, path: Path) -> str:
+def how_to_replace(command: str, path: Path) -> str:
     return f"choose another name, or write `{command} {syntax.spell_path(str(path))} replace`"
 
 
-def _target(session: Session, path: Path) -> Path:
+def real_target(session: Session, path: Path) -> Path:
     """The file that would really be written, which a script must keep within its own folder."""
     target = Path(os.path.realpath(path))
     for script in session.scripts:
@@ -330,7 +185,7 @@ def latest_unsaved(session: Session) -> Path | None:
     return next((path for path in left if not (is_current and path == _own(session))), None)
 
 
-def _adopt(session: Session, path: Path) -> None:
+def adopt(session: Session, path: Path) -> None:
     """A resumed case is this shell's from now on, and is not offered again once it is saved."""
     if session.opened:
         with suppress(OSError):

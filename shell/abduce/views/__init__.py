@@ -1,13 +1,15 @@
 """Text and documents as functions of a result, found by its type.
 
-A view takes a result and a width, and yields lines. Mark it `@view.register`, in a module that is
-listed here under the package of its result.
+A view takes a result and a width, and yields lines. Mark it `@view.register`, in any module here.
 """
 
 from collections.abc import Iterable
 from functools import partial, singledispatch
 from importlib import import_module
+from itertools import chain
 from typing import TYPE_CHECKING, Any
+
+from abduce.support.discovery import modules_of
 
 if TYPE_CHECKING:  # A run that prints only JSON does not load rich.
     from abduce.views.text import Line, Lines
@@ -20,7 +22,7 @@ _MODULES = {
     "authoring": ("testing",),
     "learning": ("learning",),
 }
-"""Imported in turn and only as far as needed, so that a short run starts quickly."""
+"""By a result's package, the modules to look in first, so that a short run imports few."""
 
 
 @singledispatch
@@ -42,8 +44,8 @@ def drawn(result: object) -> "Lines":
 
 
 def _found(generic: Any, kind: type) -> Any:
-    for module in _MODULES.get(kind.__module__.removeprefix("abduce.").partition(".")[0], ()):
-        import_module(f"{__name__}.{module}")
+    likely = _MODULES.get(kind.__module__.removeprefix("abduce.").partition(".")[0], ())
+    for _ in chain((import_module(f"{__name__}.{each}") for each in likely), modules_of(__name__)):
         if (function := generic.dispatch(kind)) is not generic.dispatch(object):
             return function
     raise NotImplementedError(f"no {generic.__name__} is registered for {kind.__name__}")

@@ -4,7 +4,7 @@ from abduce.consult.consultation import Consultation
 from abduce.consult.notices import Notice
 from abduce.inference import methods
 from abduce.shell import filing
-from abduce.shell.reasoning import on_case
+from abduce.shell.commands import on_case
 from abduce.shell.session import MODEL, Command, Session
 from abduce.shell.syntax import Arguments
 from abduce.support.result import Result

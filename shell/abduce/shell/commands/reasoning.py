@@ -2,45 +2,15 @@
 
 from collections.abc import Callable
 
-from abduce.consult.case import as_entered
 from abduce.consult.changes import Change
 from abduce.consult.consultation import Consultation
-from abduce.consult.record import Record, Value, checked_setting, one_each
-from abduce.model.findings import Finding
+from abduce.consult.record import Record, checked_setting
 from abduce.shell import syntax
-from abduce.shell.session import ANY, ASK, CASE, NEEDS_TIME, Command, Handler, Session
+from abduce.shell.commands import event_of, findings_of, on_case, settings_of
+from abduce.shell.session import ANY, ASK, CASE, NEEDS_TIME, Command, Session
 from abduce.shell.syntax import Arguments, Term
-from abduce.support import words
 from abduce.support.errors import AbduceError
 from abduce.support.result import Result
-
-
-def on_case(ask: Callable[[Consultation, Arguments], Result]) -> Handler:
-    """Hands a command the case, or a copy of it after the question's own `do(...)`."""
-
-    def handler(session: Session, typed: Arguments) -> Result:
-        case = session.consultation
-        for count, noun in typed.tallies:
-            held = len(getattr(case, f"{noun}s"))
-            if count != held:
-                message = f"the case has {words.count(held, noun)}, not {count}"
-                raise AbduceError("no-finding", message, f"name the {noun}s that you mean")
-        if typed.settings:
-            case = case.intervened(_settings(case, typed.settings))
-        return ask(case, typed)
-
-    return handler
-
-
-def method_call(command: Command) -> Handler:
-    """For a command that only hands its names, or its event, to the method of its own name."""
-
-    def ask(case: Consultation, typed: Arguments) -> Result:
-        method: Callable[..., Result] = getattr(case, command.name)
-        given = {"given": findings_of(case, typed.given)} if command.takes_given else {}
-        return method(*(_event(case, typed) if typed.terms else typed.names), **given)
-
-    return on_case(ask)
 
 
 @Command(
@@ -77,7 +47,7 @@ def observe(case: Consultation, typed: Arguments) -> Result:
 )
 @on_case
 def do(case: Consultation, typed: Arguments) -> Result:
-    return case.do(_settings(case, typed.terms))
+    return case.do(settings_of(case, typed.terms))
 
 
 repair = Command(
@@ -306,9 +276,9 @@ def expect(case: Consultation, typed: Arguments) -> Result:
     expected, within = typed.options["expected"], typed.options.get("within")
     value = syntax.number(expected)
     if relation := typed.options.get("relation"):
-        return case.expect_bound(*_event(case, typed), relation, value, given=given, at=typed.at)
+        return case.expect_bound(*event_of(case, typed), relation, value, given=given, at=typed.at)
     tolerance = syntax.number(within) if within else syntax.tolerance(expected)
-    return case.expect(*_event(case, typed), value, tolerance, given=given, at=typed.at)
+    return case.expect(*event_of(case, typed), value, tolerance, given=given, at=typed.at)
 
 
 @Command(
@@ -323,10 +293,6 @@ def history(session: Session, typed: Arguments) -> Result:
     if rest and (len(rest) < 2 or rest[0].lower() != "to"):
         raise syntax.misuse("`history` takes one variable", "history X [to N]")
     return session.consultation.history(name, *map(syntax.step_number, rest[1:]))
-
-
-def _event(case: Consultation, typed: Arguments) -> tuple[str, str | None]:
-    return syntax.focus(case.network, typed.terms[0])
 
 
 def _posteriors(case: Consultation, typed: Arguments) -> Result:
@@ -356,14 +322,3 @@ def _chance(case: Consultation, typed: Arguments) -> Result:
         raise AbduceError("syntax", "a likelihood is a finding, and has no probability")
     event = syntax.findings(case.network, typed.terms, {})
     return case.probability(event, given=findings_of(case, typed.given))
-
-
-def _settings(case: Consultation, said: tuple[Term, ...]) -> dict[str, Value]:
-    settings = one_each(findings_of(case, said))
-    if any(each.kind not in ("state", "reading") for each in settings.values()):
-        raise AbduceError("syntax", "an intervention sets one state", "write `do X = STATE`")
-    return {name: as_entered(each) for name, each in settings.items()}
-
-
-def findings_of(case: Record, said: tuple[Term, ...]) -> list[Finding]:
-    return syntax.findings(case.network, said, case.findings)

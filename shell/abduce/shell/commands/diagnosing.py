@@ -1,7 +1,7 @@
 """The commands that find the fault, and what to do about it."""
 
 from abduce.consult.consultation import Consultation
-from abduce.shell.reasoning import findings_of, on_case
+from abduce.shell.commands import findings_of, on_case
 from abduce.shell.session import DIAGNOSE, Command, Session
 from abduce.shell.syntax import Arguments
 from abduce.support import words
