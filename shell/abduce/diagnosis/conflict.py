@@ -5,6 +5,7 @@ from math import exp, inf, log, nextafter
 from typing import Any, NamedTuple
 
 from abduce.diagnosis.faults import Diagnosis, probability_of, rank, rounded
+from abduce.inference.exact.circuits import SMALLEST_PLAIN
 from abduce.inference.exact.engine import ExactEngine
 from abduce.model.findings import Finding, Findings
 from abduce.support.errors import ImpossibleEvidence
@@ -57,8 +58,7 @@ def conflict(engine: ExactEngine, findings: Findings) -> Conflict:
     together = engine.log_evidence(findings)
     if together == -inf:
         raise ImpossibleEvidence
-    without = engine.leave_one_out(findings)  # First, as its plan may then serve each alone.
-    alone = {name: engine.log_evidence({name: each}) for name, each in findings.items()}
+    alone, without = _alone(engine, findings), engine.leave_one_out(findings)
     fits = []
     for name in engine.network.in_declared_order(findings):
         given_rest = together - without[name]
@@ -101,6 +101,16 @@ def surprise(engine: ExactEngine, earlier: Findings, new: Findings) -> str | Non
             continue
         return f"{finding} is surprising: {cause} {_odds(chance)}{advice}"
     return None
+
+
+def _alone(engine: ExactEngine, findings: Findings) -> dict[str, float]:
+    """log P(finding) for each. One sweep serves all but readings and the all but impossible."""
+    priors = engine.beliefs({}, [name for name, each in findings.items() if each.weights])
+    logs = {}
+    for name, each in findings.items():
+        chance = priors.array(name) @ each.weights if each.weights else 0
+        logs[name] = log(chance) if chance > SMALLEST_PLAIN else engine.log_evidence({name: each})
+    return logs
 
 
 def _chance(engine: ExactEngine, findings: Findings, name: str, log_chance: float) -> float:

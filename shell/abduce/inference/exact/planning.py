@@ -22,7 +22,7 @@ _SHARE_OF_WORK, _MOST_EFFORT = 0.25, 2e9
 _HOPE = 64
 """Annealing often shrinks a plan's memory this many times."""
 _FAIR_TRIALS, _BEYOND_LUCK = 12, 2.0**56
-"""A plan that does not fit gets so many orders, unless the first has this many entries."""
+"""So many orders get to beat a hint, or to fit, unless the first has this many entries."""
 _BUILDING = 12e3
 """The effort of building a candidate tree, for each factor."""
 
@@ -100,8 +100,8 @@ def plan(
 
     effort = 0.0
     best, cost = (None, Cost(HOPELESS, 0)) if hint is None else build(hint)
-    if best and allowance(cost) < _BUILDING * len(scopes):
-        return best.plan()
+    if (hinted := best) and allowance(cost) < _BUILDING * len(scopes):
+        return hinted.plan()
     # Trials differ a millionfold on pedigrees, so a first order that is far too wide proves little.
     widest = _BEYOND_LUCK if is_last_resort else HOPELESS
     fewest = cost.work if best else widest
@@ -124,6 +124,7 @@ def plan(
         is_early = is_last_resort and cost.bytes > budget.memory and trial < _FAIR_TRIALS
         if (
             not graph
+            or (best is hinted and trial >= _FAIR_TRIALS)
             or effort + order.effort > max(allowance(cost), is_early * _MOST_EFFORT / 3) / 2
         ):
             break

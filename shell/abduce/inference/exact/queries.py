@@ -264,13 +264,16 @@ class Compiler:
         """Where all the tables are small enough to be fused, nothing would be gained."""
         network, size_of = self.network, self.network.sizes.__getitem__
         for name, each in network.distributions.items():
-            entries = prod(map(size_of, each.parents), start=size_of(name))
-            if entries > FUSED_ENTRIES and not each.carried_states(None):
+            if not each.carried_states(None) and (
+                prod(map(size_of, each.parents)) * size_of(name) > FUSED_ENTRIES
+            ):
                 return factors.possible_states(network)
         return {}
 
     def plan(self, query: Query) -> QueryPlan:
-        plan = self.plans.pop(query, None) or self._own_plans.pop(query, None)
+        # Unless a plan is reduced, it does not matter which axes were to stay whole.
+        shape = query._replace(whole_axes=frozenset()) if query.whole_axes else query
+        plan = self.plans.pop(shape, None) or self._own_plans.pop(query, None)
         if plan is None:
             try:
                 plan = plan_query(self.network, query, self.budget)
@@ -278,7 +281,7 @@ class Compiler:
                 plan = refusal.cost
         plans: dict[Query, Any] = self._own_plans
         if isinstance(plan, QueryPlan) and not plan.reduced:
-            plans = self.plans
+            plans, query = self.plans, shape
         plans[query] = plan
         for oldest in [*plans][:-_KEPT_PLANS]:  # Other threads may share them.
             plans.pop(oldest, None)

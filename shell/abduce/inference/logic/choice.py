@@ -127,18 +127,18 @@ class Logic:
         )
 
     def _suits(self, names: Collection[str]) -> bool:
-        network, kinds = self._network, self._kinds
-        effects = sum(bool(network.parents[name]) for name in names)
-        logic, noisy = 0, 0
-        for name in names:
-            if name not in kinds:
-                kinds[name] = is_logic(network, name)
-            if network.parents[name]:
-                logic, noisy = logic + bool(kinds[name]), noisy + (not kinds[name])
+        effects, noisy = [*filter(self._network.parents.__getitem__, names)], 0
+        for kind in map(self._kind, effects):
+            noisy += not kind
             # To go on would write out every gate of a large noisy network.
-            if kinds[name] is None or effects - noisy < _LOGIC_SHARE * effects:
+            if kind is None or len(effects) - noisy < _LOGIC_SHARE * len(effects):
                 return False
-        return logic > 0
+        return bool(effects) and None not in map(self._kind, names)
+
+    def _kind(self, name: str) -> bool | None:
+        if name not in self._kinds:
+            self._kinds[name] = is_logic(self._network, name)
+        return self._kinds[name]
 
     def _compiled(self, names: set[str]) -> "Solver":
         from abduce.inference.logic.solver import Solver
