@@ -189,7 +189,7 @@ def special_paths(folder):
     title = "CPU seconds (and effective samples) with each special path, and without:"
     heading(title, "Path", "Job", "With", "Without")
     for path, job, owner, name, off in (
-        ("Drawing by the first byte", "sample, alarm", drawing, "_MOST_ROWS_BY_BYTE", 0),
+        ("Drawing by the first byte", "sample, alarm", drawing, "_WORLDS_A_ROW", np.inf),
         ("Counting in joint tables", "weighting, alarm", importance, "_CELLS", 1),
         (
             "No check of likely findings",

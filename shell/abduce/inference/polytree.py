@@ -5,7 +5,7 @@ They are exact on a polytree. Round loops they are a guess, good enough to guide
 
 from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from itertools import pairwise
+from itertools import accumulate, pairwise
 from math import prod
 from string import ascii_letters
 from typing import Any, NamedTuple
@@ -63,13 +63,19 @@ class TableFamily:
 
     def send(self, pis: Sequence[Floats], likelihood: Floats) -> tuple[Floats, list[Floats]]:
         """The variable's own π, and the λ message for each parent."""
-        if not pis:
-            return self.logs, []
-        before, lambdas = np.zeros((1, 1)), []
-        for pi, table in zip(pis, self.ahead(pis, likelihood), strict=True):
-            lambdas.append(log_sum(table.reshape(len(before), -1) + before))
-            before = (before + pi).reshape(-1, 1)
-        return log_sum(self.logs.reshape(len(before), -1) + before), lambdas
+        return self.pi(pis), self.lambdas(pis, likelihood)
+
+    def pi(self, pis: Sequence[Floats]) -> Floats:
+        logs = self.logs
+        for pi in pis:
+            logs = log_sum(logs.reshape(len(pi), -1) + pi[:, None])
+        return logs
+
+    def lambdas(self, pis: Sequence[Floats], likelihood: Floats) -> list[Floats]:
+        lambdas = self.ahead(pis, likelihood)
+        for at, before in enumerate(accumulate(pis[:-1], np.add.outer), 1):
+            lambdas[at] = log_sum(lambdas[at].reshape(before.size, -1) + before.reshape(-1, 1))
+        return lambdas
 
 
 class ChainFamily:
@@ -221,14 +227,28 @@ class Propagation:
         """Has each variable in turn send all of its messages, from those that it holds."""
         for name in names:
             pi, lambdas = self.families[name].send(self.pis_to(name), self.likelihood(name))
-            self.pi[name] = pi
-            for parent, message in zip(self.parents[name], lambdas, strict=True):
-                peak = max(LOWEST, *message.tolist())
-                self.received[parent][self.slot[parent, name]] = message - peak
-            if self.children[name]:
-                messages = pi + self.seen[name] + _all_but_own(self.received[name])
-                totals = log_sum(messages, axis=1, keepdims=True)
-                self.sent[name] = messages - np.maximum(totals, LOWEST)
+            self._send_up(name, lambdas)
+            self._send_down(name, pi)
+
+    def sweep(self, tables: dict[str, TableFamily], rounds: int) -> None:
+        """Down and up again in each round, sending only the way that it is going."""
+        for _ in range(rounds):
+            for name, table in tables.items():
+                self._send_down(name, table.pi(self.pis_to(name)))
+            for name, table in reversed(tables.items()):
+                self._send_up(name, table.lambdas(self.pis_to(name), self.likelihood(name)))
+
+    def _send_up(self, name: str, lambdas: Sequence[Floats]) -> None:
+        for parent, message in zip(self.parents[name], lambdas, strict=True):
+            peak = max(LOWEST, *message.tolist())
+            self.received[parent][self.slot[parent, name]] = message - peak
+
+    def _send_down(self, name: str, pi: Floats) -> None:
+        self.pi[name] = pi
+        if self.children[name]:
+            messages = pi + self.seen[name] + _all_but_own(self.received[name])
+            totals = log_sum(messages, axis=1, keepdims=True)
+            self.sent[name] = messages - np.maximum(totals, LOWEST)
 
     def resume(self, earlier: "Propagation") -> None:
         """Starts from the messages for fewer findings, most of which will hardly move."""

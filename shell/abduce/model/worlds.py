@@ -12,6 +12,9 @@ from numpy.typing import NDArray
 
 from abduce.model.arrays import Floats, Ints
 
+_SLOTS = 65_521
+"""A prime."""
+
 
 class Worlds:
     """A column of state positions, or of real values, for each variable assigned so far."""
@@ -61,6 +64,25 @@ class Worlds:
             index *= sizes[name]
             index += self.values[name]
         return index
+
+    def distinct(self, names: Sequence[str]) -> tuple["Worlds", Ints]:
+        """The combinations of these variables' states that occur, and which one each world has.
+
+        By hashing, as sorting takes five times as long. Those that collide are listed again.
+        """
+        firsts = places = np.arange(self.count)
+        if prod(self.sizes[name] for name in names) * _SLOTS < 2**63:
+            keys, holders = self.index(names, _SLOTS), np.empty(_SLOTS, np.intp)
+            slots = (keys - keys // _SLOTS * _SLOTS).astype(np.intp)
+            holders[slots] = places
+            alike = holders.take(slots)
+            alike = np.where(keys.take(alike) == keys, alike, places)
+            firsts = np.flatnonzero(alike == places)
+            places[firsts] = np.arange(len(firsts))
+            places = places.take(alike)
+        worlds = Worlds(self.sizes, len(firsts))
+        worlds.values = {name: self.values[name].take(firsts) for name in names}
+        return worlds, places
 
     def pick(self, lines: Floats, random: "np.random.Generator") -> Ints:
         """A state for each world, in proportion to its column. Never one of weight zero."""

@@ -14,6 +14,7 @@ from abduce.model.distributions import Gaussian, Table
 from abduce.model.findings import by_name, in_state, observed
 from abduce.model.network import Network
 from abduce.model.variable import Variable
+from abduce.model.worlds import Worlds
 from abduce.support.errors import AbduceError
 from tests import oracle, synthetic
 from tests.benchmarks.sampling import unlikely_findings
@@ -90,6 +91,43 @@ def test_mini_buckets_are_unbiased_and_perfect_when_nothing_is_split(cap):
         variance = max(1 / tally.effective - 1 / tally.drawn, 0) + 1 / tally.effective**2
         assert abs(error) < 4.5 * variance**0.5
         assert cap == 4 or (buckets.is_exact and tally.effective > 4800)
+
+
+@pytest.mark.parametrize("cap", [4, 2**20])
+def test_working_out_only_the_rows_that_are_reached_changes_no_weight(cap, monkeypatch):
+    """Yes/no variables use their random numbers alike either way, so the worlds are the same."""
+    grid = synthetic.grid(5)
+    findings = by_name(observed(grid.variables[name], "yes") for name in ("X4_4", "X2_1"))
+    scope = scope_of(grid, findings, ())
+    guide = Guide(grid, findings, scope.core)
+    for source in guide, Buckets(Reduced(guide), cap):
+        whole = Simulation(grid, scope, 0).draw(source.steps({}), 3000)
+        with monkeypatch.context() as patch:
+            patch.setattr("abduce.inference.sampling.proposals._LARGEST_DRAW", 0)
+            reached = Simulation(grid, scope, 0).draw(source.steps({}), 3000)
+        assert reached.log_weights == pytest.approx(whole.log_weights)
+
+
+@pytest.mark.parametrize("variables", [0, 2, 9, 40])
+def test_each_world_is_found_among_the_distinct_ones(variables):
+    random, names = np.random.default_rng(0), [f"V{at}" for at in range(variables)]
+    worlds = Worlds(dict.fromkeys(names, 5), 20_000)
+    for name in names:
+        worlds.assign(name, random.integers(5, size=worlds.count))
+    distinct, places = worlds.distinct(names)
+    assert distinct.count <= 5**variables
+    for name in names:
+        assert (distinct.values[name][places] == worlds.values[name]).all()
+
+
+def test_no_weight_passes_the_bound_that_spares_backward_forward_its_check():
+    for seed in range(40):
+        network = oracle.random_network(seed, size=8, gates=0.2, zeros=0.2)
+        findings = oracle.random_findings(network, seed, 4)
+        method = choose(ExactEngine(network), "backward-forward")
+        scope = method.scope(findings, ())
+        batch = Simulation(network, scope, seed).draw(method._steps(findings, scope)[0], 2000)
+        assert batch.log_weights.max() <= method._log_heaviest(findings) + 1e-9
 
 
 @pytest.mark.parametrize("name", SAMPLERS)

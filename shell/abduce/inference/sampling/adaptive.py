@@ -80,14 +80,21 @@ class Trial(NamedTuple):
 class Stratum:
     """The worlds that fit the findings and some further suppositions, with proposals for them."""
 
-    def __init__(self, simulation: Simulation, guide: Guide, leanings: dict[str, Floats]) -> None:
+    def __init__(
+        self,
+        simulation: Simulation,
+        guide: Guide,
+        leanings: dict[str, Floats],
+        within: "Stratum | None" = None,
+    ) -> None:
         """`leanings` are what the guide has been taught about rare states that it overlooked."""
         self.simulation, self.guide, self.leanings = simulation, guide, leanings
         self.network, self.findings = guide.network, guide.findings
+        self.within = within
 
     @cached_property
     def reduced(self) -> Reduced:
-        return Reduced(self.guide)
+        return Reduced(self.guide, _CAPS[-1], self.within.reduced if self.within else None)
 
     @cached_property
     def free(self) -> list[str]:
@@ -108,13 +115,17 @@ class Stratum:
             supposed = likelihood(variable, dict(zip(variable.states, weights, strict=True)))
             findings = {**self.findings, name: supposed}
             guide = Guide(self.network, findings, self.guide.names, like=self.guide)
-            return Stratum(self.simulation, guide, self.leanings)
+            return Stratum(self.simulation, guide, self.leanings, self)
         return None
 
     @cached_property
     def rough(self) -> Trial | None:
-        """From the smallest mini-buckets, which keep ties that the guide's messages lose."""
-        return self._try(Buckets(self.reduced, _CAPS[0]), {}) if self.reduced.order else None
+        """From the smallest mini-buckets, which keep ties that the guide's messages lose.
+
+        Where whole buckets are affordable, they cost less than a search for what others miss.
+        """
+        cap = _CAPS[-1] if self.reduced.cliques <= _CAPS[-1] else _CAPS[0]
+        return self._try(Buckets(self.reduced, cap), {}) if self.reduced.order else None
 
     @cached_property
     def pilots(self) -> list[Trial]:
@@ -142,6 +153,9 @@ class Stratum:
         found, error = tally.masses(self.free, log_total)
         error += tally.grain
         probed = self._probe(found < _RARE * tally.grain, log_total)
+        # Among many rare states some stand out by chance, but seldom twice.
+        if (again := probed > 2 * (found + error)).any():
+            probed[again] = self._probe(again, log_total)[again]
         if taught := self._taught(np.where(probed > 2 * (found + error), probed, 0), tally):
             return [taught]
         guesses, is_refuted = [probed], False
@@ -192,7 +206,7 @@ class Stratum:
                 leanings.setdefault(name, np.zeros(len(belief)))[at] = leaning
         if len(leanings) < _SUSPECTS:
             return None
-        taught = Stratum(self.simulation, self.guide, self.leanings | leanings)
+        taught = Stratum(self.simulation, self.guide, self.leanings | leanings, self)
         (trial,) = taught.pilots
         finds_more = log_sum(trial.batch.log_weights) - np.log(_PILOT) > tally.log_evidence
         return taught if finds_more and trial.efficiency >= _GOOD_ENOUGH * _KEPT_PROMISE else None
@@ -367,12 +381,11 @@ class Adaptive(Weighted):
         return super()._work(scope) + 20 * sum(len(self.network.parents[name]) for name in chains)
 
 
-def is_thorough(network: Network, findings: Findings, tally: Tally) -> bool:
-    """With no weight over 1, what n samples miss holds only about 1 / n of all probability."""
+def is_thorough(network: Network, findings: Findings, tally: Tally, log_heaviest: float) -> bool:
+    """With no weight over w, what n samples miss holds only about w / n of all probability."""
     has_readings = not all(map(network.sizes.__getitem__, findings))
-    return (
-        not has_readings and np.log(tally.drawn * tally.grain / _LIKELY) + tally.log_evidence >= 0
-    )
+    log_allowed = np.log(tally.drawn * tally.grain / _LIKELY) + tally.log_evidence
+    return not has_readings and log_heaviest <= log_allowed
 
 
 def confirmed(method: Method, beliefs: Beliefs, findings: Findings) -> Beliefs:

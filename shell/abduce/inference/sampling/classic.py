@@ -24,7 +24,7 @@ from abduce.inference.sampling.forward import (
     weighted,
 )
 from abduce.inference.sampling.importance import SAMPLES, Weighted
-from abduce.model.findings import Finding, Findings, is_settled
+from abduce.model.findings import Finding, Findings, is_settled, known_states
 from abduce.model.network import Network
 from abduce.model.worlds import locate
 
@@ -50,7 +50,7 @@ def uniform(network: Network, findings: Findings, names: Sequence[str]) -> list[
     for name in names:
         if network.sizes[name]:
             allowed = np.sign(weights_of(network, findings, name))
-            steps += [TableDraw(name, (), allowed, allowed), weigh(network, findings, name)]
+            steps += [TableDraw(name, (), allowed, 0), weigh(network, findings, name)]
         else:
             steps.append(weighted(network, findings, name))
     return steps
@@ -71,7 +71,7 @@ def backward_forward(network: Network, findings: Findings, names: Sequence[str])
         likelihood = likelihood.transpose([parents.index(parent) for parent in given + free])
         for parent in free:
             ahead = likelihood.sum(axis=tuple(range(len(given) + 1, likelihood.ndim)))
-            steps.append(TableDraw(parent, tuple(given), ahead, np.ones(ahead.shape)))
+            steps.append(TableDraw(parent, tuple(given), np.moveaxis(ahead, -1, 0), 0))
             given.append(parent)
         assigned.update(free)
     return steps + [
@@ -96,14 +96,15 @@ def systematic(network: Network, findings: Findings, names: Sequence[str]) -> li
 
         def step(batch: Batch) -> None:
             nonlocal points
-            lines = network.discrete(name).chances(batch) * weights
+            lines = np.multiply(network.discrete(name).chances(batch), weights, order="C")
             total = lines.sum(axis=0)
             states, start = locate(lines, (1 - points) * total)
             batch.assign(name, states)
             length = np.maximum(batch.entries(lines, name), np.finfo(float).tiny)
             # Stretching uses up a point's digits, so fresh ones are fed in at the far end.
             points = ((1 - points) * total - start) / length
-            points = (batch.random.random(batch.count) * 2**-30 - points) % 1
+            points = batch.random.random(batch.count) * 2**-30 - points
+            points -= np.floor(points)
             batch.log_weights += log(total)
 
         return step
@@ -136,9 +137,6 @@ class Blind(Weighted):
 
     proposal: ClassVar[Callable[[Network, Findings, Sequence[str]], list[Step]]]
 
-    is_bounded: ClassVar[bool] = True
-    """Whether no weight is over 1, readings aside."""
-
     def beliefs(self, findings: Findings, targets: Targets = None) -> Beliefs:
         scope = self.scope(findings, targets)
         simulation = self._simulation(scope)
@@ -146,12 +144,16 @@ class Blind(Weighted):
         tally = simulation.tally(*self._steps(findings, scope), self.samples or SAMPLES)
         self._require_enough(tally)
         beliefs = tally.beliefs(self.name, findings)
-        if self.is_bounded and is_thorough(self.network, findings, tally):
+        if is_thorough(self.network, findings, tally, self._log_heaviest(findings)):
             return beliefs
         return confirmed(self, beliefs, findings)
 
     def _steps(self, findings: Findings, scope: Scope) -> tuple[list[Step], list[Step]]:
         return type(self).proposal(self.network, findings, scope.core), self._rest(scope)
+
+    def _log_heaviest(self, findings: Findings) -> float:
+        """A bound on the weights, readings aside."""
+        return 0
 
 
 class Rejection(Blind):
@@ -168,8 +170,10 @@ class Rejection(Blind):
 class Uniform(Blind):
     name = "uniform"
     proposal = uniform
-    is_bounded = False
     work_a_value = 8
+
+    def _log_heaviest(self, findings: Findings) -> float:
+        return np.inf
 
 
 class LikelihoodWeighting(Blind):
@@ -180,7 +184,12 @@ class LikelihoodWeighting(Blind):
 class BackwardForward(Blind):
     name = "backward-forward"
     proposal = backward_forward
-    is_bounded = False
+
+    def _log_heaviest(self, findings: Findings) -> float:
+        """A finding whose parents are drawn by its likelihood weighs the sum of that at most."""
+        network, known = self.network, known_states(findings)
+        tables = (name for name in known if is_table(network, name))
+        return float(log([network.table(name)[..., known[name]].sum() for name in tables]).sum())
 
 
 class Systematic(Blind):

@@ -20,13 +20,14 @@ from abduce.inference.methods import (
     weights_of,
 )
 from abduce.model import dynamic
-from abduce.model.arrays import Floats, Ints, ratio
+from abduce.model.arrays import Floats, Ints
 from abduce.model.cases import Cases, Column, code_type
 from abduce.model.findings import Finding, Findings
 from abduce.model.network import Network
 from abduce.model.worlds import Worlds
 from abduce.support import limits, words
 from abduce.support.budget import DEFAULT
+from abduce.support.caching import cached_property
 from abduce.support.errors import AbduceError, TooLarge
 
 MOST_BYTES = 4 * 2**30
@@ -35,7 +36,9 @@ TICKS = 2**31
 """Tables are drawn from with whole numbers below this: half the price of drawing floats."""
 _LATER_BITS = 23
 _UNSETTLED = 255
-_MOST_ROWS_BY_BYTE = 2048
+_LARGEST_BATCH = 2**15
+_WORLDS_A_ROW = 16
+"""In a batch, to repay a table of first bytes."""
 _WORLDS_A_CALL = 512
 """Drawing in about so many worlds costs as much as the calls themselves."""
 
@@ -83,57 +86,66 @@ def generator(seed: int) -> np.random.Generator:
 
 def batch_size(variables: int) -> int:
     """Enough to spread the cost of a NumPy call, and few enough to stay in cache and memory."""
-    return min(2**15, max(2**8, 2**26 // max(variables, 1)))
+    return min(_LARGEST_BATCH, max(2**8, 2**26 // max(variables, 1)))
 
 
 class TableDraw:
-    """Draws from `proposal`, whose axes are the `given` variables and then this one.
+    """Draws from `proposal`, whose axes are this variable and then the `given` ones.
 
     It bisects the running totals in all worlds at once: one look-up for each bit of the state. In
     a small table the first byte of the random number nearly always settles the state, in one.
     """
 
     def __init__(
-        self, name: str, given: Sequence[str], proposal: Floats, target: Floats | None = None
+        self,
+        name: str,
+        given: Sequence[str],
+        proposal: Floats,
+        target: Floats | float | None = None,
     ) -> None:
-        self.name, self.given = name, given
-        size = proposal.shape[-1]
+        """`target` is in logarithms, with a line for each state. Without it, nothing is weighed."""
+        self.name, self.given, size = name, given, len(proposal)
         self.width = 1 << (size - 1).bit_length()
-        rows = shares(proposal.reshape(-1, size))
-        ends = np.full((len(rows), self.width), TICKS, np.uint32)
-        ends[:, :size] = np.rint(rows.cumsum(axis=1) * TICKS)
-        ends[:, size - 1] = TICKS
+        self.lines = lines = shares(proposal.reshape(size, -1), 0)
+        self.rows = lines.shape[1]
+        ends = np.full((self.rows, self.width), TICKS, np.uint32)
+        ends[:, : size - 1] = np.rint(lines[:-1].cumsum(axis=0) * TICKS).T
         halves = [self.width >> depth for depth in range(1, self.width.bit_length())]
         self.middles = [ends[:, half - 1 :: 2 * half].ravel() for half in halves]
-        self.by_byte: NDArray[np.uint8] | None = None
-        if 2 < size < _UNSETTLED and len(rows) <= _MOST_ROWS_BY_BYTE:
-            self.by_byte = _by_first_byte(ends[:, :size])
+        self.ends = ends[:, :size]
         self.log_ratios: Floats | None = None
         """log(target / proposal); -inf along a row of the proposal that allows no state."""
         if target is not None:
-            self.log_ratios = log(ratio(target.reshape(-1, size), rows)).ravel()
-        self.rows = rows
+            self.log_ratios = (target - np.log(np.where(lines > 0, lines, np.inf))).ravel()
 
     def __call__(self, batch: Batch) -> None:
-        if self.by_byte is None:
-            rows = batch.index(self.given, self.width)
-            states = self._bisect(rows, batch.bits(np.uint32, batch.count) >> 1)
-        else:
-            at = batch.index(self.given, 256)
-            at <<= 8
+        self.draw(batch, batch.index(self.given, max(self.width, 256 * self._is_by_byte(batch))))
+
+    def draw(self, batch: Batch, rows: Ints) -> None:
+        """From these rows, which are of a type with room for the state or the byte as well."""
+        if self._is_by_byte(batch):
+            at = rows << 8
             at |= batch.bits(np.uint8, batch.count)
-            states = self.by_byte.take(at, mode="wrap")
+            states: Ints = self._by_first_byte.take(at, mode="wrap")
             unsettled = (states == _UNSETTLED).nonzero()[0]
-            rows, first = np.divmod(at.take(unsettled).astype(np.uint32), 256)
-            ticks = first << _LATER_BITS | batch.bits(np.uint32, len(rows)) >> (32 - _LATER_BITS)
-            states[unsettled] = self._bisect(rows, ticks)
+            at = at.take(unsettled).astype(np.uint32)
+            later = batch.bits(np.uint32, len(at)) >> (32 - _LATER_BITS)
+            states[unsettled] = self._bisect(at >> 8, (at & 255) << _LATER_BITS | later)
+        else:
+            states = self._bisect(rows.copy(), batch.bits(np.uint32, batch.count) >> 1)
         batch.assign(self.name, states)
-        if self.name in batch.forced:
-            where = batch.force(self.name)
-            entries = batch.index([*self.given, self.name]).take(where)
-            batch.log_weights[where] += log(self.rows.take(entries))
         if self.log_ratios is not None:
-            batch.weigh(self.log_ratios.take(batch.index([*self.given, self.name]), mode="wrap"))
+            forced = batch.force(self.name) if self.name in batch.forced else None
+            entries = np.multiply(batch.values[self.name], self.rows, dtype=rows.dtype)
+            entries += rows
+            batch.weigh(self.log_ratios.take(entries, mode="wrap"))
+            if forced is not None:
+                batch.log_weights[forced] += log(self.lines.take(entries[forced]))
+
+    def _is_by_byte(self, batch: Batch) -> bool:
+        """A proposal may serve one small batch and no more, which would not repay the table."""
+        worlds = _LARGEST_BATCH if self.log_ratios is None else batch.count
+        return 2 < len(self.lines) < _UNSETTLED and self.rows * _WORLDS_A_ROW <= worlds
 
     def _bisect(self, at: Ints, ticks: Ints) -> Ints:
         for middle in self.middles:
@@ -143,21 +155,23 @@ class TableDraw:
         at &= self.width - 1
         return at
 
-
-def _by_first_byte(ends: Ints) -> NDArray[np.uint8]:
-    """For each row and first byte, the state; or `_UNSETTLED` if a state ends within that byte."""
-    bytes_ = (ends >> _LATER_BITS).astype(np.intp)
-    states = np.tile(np.arange(ends.shape[1], dtype=np.uint8), len(ends))
-    table = states.repeat(np.diff(bytes_, prepend=0).ravel())
-    inside = ends % 2**_LATER_BITS > 0
-    table[(bytes_ + 256 * np.arange(len(ends))[:, None])[inside]] = _UNSETTLED
-    return table
+    @cached_property
+    def _by_first_byte(self) -> NDArray[np.uint8]:
+        """For each row and first byte, the state; or `_UNSETTLED` if a state ends in that byte."""
+        stops = (self.ends >> _LATER_BITS) + 256 * np.arange(self.rows)[:, None]
+        states = np.empty(stops.shape, np.uint8)
+        states[:] = np.arange(len(self.lines))
+        lengths = stops.flatten()
+        lengths[1:] -= stops.ravel()[:-1]
+        table = states.repeat(lengths)
+        table[stops[self.ends % 2**_LATER_BITS > 0]] = _UNSETTLED
+        return table
 
 
 def forward(network: Network, name: str) -> Step:
     """Draws a variable from its own distribution, given its parents."""
     if is_table(network, name):
-        return TableDraw(name, network.parents[name], network.table(name))
+        return TableDraw(name, network.parents[name], np.moveaxis(network.table(name), -1, 0))
     return lambda batch: batch.assign(name, network.distributions[name].draw(batch, batch.random))
 
 

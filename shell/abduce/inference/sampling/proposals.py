@@ -32,6 +32,7 @@ from abduce.model.findings import Findings, in_state, known_states
 from abduce.model.network import Network
 from abduce.model.variable import Variable
 from abduce.model.worlds import Worlds
+from abduce.support.caching import cached_property
 from abduce.support.errors import ImpossibleEvidence, TooLarge
 
 _CAUTION = 0.04
@@ -39,9 +40,12 @@ _SOFTENING = 0.4
 """Hints can be overconfident. So that share of the draws follows them only to this power."""
 
 Sizes = Mapping[str, int]
-_ROUNDS = 3
+_ROUNDS = 4
+_DAMPED_ROUNDS = 15
 _LARGEST_MERGE = 2**14
 """Hints are multiplied out into one table up to this size, which makes a draw a mere look-up."""
+_LARGEST_DRAW = 2**20
+"""However many worlds are drawn, a larger proposal is never held whole."""
 _HOPELESS = 2.0**120
 """An order with cliques this large is slow to find, and tells little once it is capped."""
 _ORDERS_TRIED_TIMES_VARIABLES = 1500
@@ -63,9 +67,8 @@ class Hint(NamedTuple):
         return Hint(tuple(name for name in self.names if name not in known), self.logs[where])
 
 
-def names_in(hints: Sequence[Hint], last: str) -> tuple[str, ...]:
-    others = dict.fromkeys(name for hint in hints for name in hint.names if name != last)
-    return (*others, last)
+def names_in(hints: Sequence[Hint], first: str) -> tuple[str, ...]:
+    return tuple(dict.fromkeys([first, *(name for hint in hints for name in hint.names)]))
 
 
 def entries(sizes: Sizes, names: Sequence[str]) -> int:
@@ -74,16 +77,20 @@ def entries(sizes: Sizes, names: Sequence[str]) -> int:
 
 def merged(sizes: Sizes, names: tuple[str, ...], hints: Sequence[Hint]) -> Hint:
     """The product of the hints, over these names."""
-    logs = np.zeros([sizes[name] for name in names])
-    for hint in hints:
+    if len(hints) == 1 and hints[0].names == names:
+        return hints[0]
+    logs = np.zeros([1] * len(names))
+    # The smallest first, while the product is still small.
+    for hint in sorted(hints, key=lambda hint: hint.logs.size):
         axes = [hint.names.index(name) for name in names if name in hint.names]
         shape = [sizes[name] if name in hint.names else 1 for name in names]
-        logs += hint.logs.transpose(axes).reshape(shape)
-    return Hint(names, logs)
+        logs = np.add(logs, hint.logs.transpose(axes).reshape(shape), order="C")
+    shape = [sizes[name] for name in names]
+    return Hint(names, logs if logs.size == prod(shape) else logs + np.zeros(shape))
 
 
 def packed(sizes: Sizes, name: str, hints: Sequence[Hint], most: int) -> list[Hint]:
-    """The hints multiplied into a few of at most `most` entries, each with `name` last.
+    """The hints multiplied into a few of at most `most` entries, each with `name` first.
 
     The earlier hints are the likelier to stay together.
     """
@@ -103,14 +110,14 @@ def packed(sizes: Sizes, name: str, hints: Sequence[Hint], most: int) -> list[Hi
     return [merged(sizes, span.names, group) for span, group in zip(spans, groups, strict=True)]
 
 
-def cautious(own: Floats, ahead: Floats, axis: int) -> Floats:
+def cautious(own: Floats, ahead: Floats) -> Floats:
     """A proposal, from log weights that are trusted and log weights that may be overconfident."""
     proposal = np.zeros(())
     for share, logs in (1 - _CAUTION, own + ahead), (_CAUTION, own + _SOFTENING * ahead):
         # In place, since this is most of a guided draw.
-        logs -= np.maximum(logs.max(axis, keepdims=True), LOWEST)
+        logs -= np.maximum(logs.max(axis=0), LOWEST)
         np.exp(logs, out=logs)
-        logs *= share / np.maximum(logs.sum(axis, keepdims=True), 1)
+        logs *= share / np.maximum(logs.sum(axis=0), 1)
         proposal = np.add(logs, proposal, out=logs)
     return proposal
 
@@ -120,13 +127,51 @@ def drawn_for_caution(chances: Floats) -> Floats:
     return _CAUTION * chances**_SOFTENING
 
 
-def lookup(size: int, hints: Sequence[Hint]) -> Callable[[Batch], Floats]:
+def lookup(sizes: Sizes, name: str, hints: Sequence[Hint]) -> Callable[[Worlds], Floats]:
     """The sum of several hints on one variable, world by world; one column if all are alike."""
-    tables = [(hint.names[:-1], hint.logs.reshape(-1, size).T.copy()) for hint in hints]
-    return lambda batch: sum(
-        (logs.take(batch.index(given), axis=1) if given else logs for given, logs in tables),
-        np.zeros((size, 1)),
+    few = packed(sizes, name, sorted(hints, key=lambda hint: hint.logs.size), _LARGEST_MERGE)
+    tables = [(hint.names[1:], hint.logs.reshape(sizes[name], -1)) for hint in few]
+    return lambda worlds: sum(
+        (logs.take(worlds.index(given), axis=1) if given else logs for given, logs in tables),
+        np.zeros((sizes[name], 1)),
     )
+
+
+class HintedDraw:
+    """Draws a variable `cautious`ly from tables, and weighs by the product of those in `target`.
+
+    Worlds crowd into few rows of a large table. So only those are worked out, batch by batch,
+    until that has cost as much as the whole table would.
+    """
+
+    def __init__(
+        self, sizes: Sizes, name: str, own: list[Hint], ahead: list[Hint], target: list[Hint]
+    ) -> None:
+        self.sizes, self.name, self.hints = sizes, name, (own, ahead, target)
+        self.names = names_in([*ahead, *own, *target], name)
+        self.entries, self.spent = entries(sizes, self.names), 0
+
+    def __call__(self, batch: Batch) -> None:
+        self.spent += batch.count
+        if self.entries <= min(self.spent, _LARGEST_DRAW):
+            self._whole(batch)
+        else:
+            worlds, rows = batch.distinct(self.names[1:])
+            draw = self._draw(*(each(worlds) for each in self._lookups))
+            draw.draw(batch, rows.astype(np.uint32))
+            self.spent += draw.lines.size
+
+    @cached_property
+    def _whole(self) -> TableDraw:
+        tables = (merged(self.sizes, self.names, each).logs for each in self.hints)
+        return self._draw(*(each.reshape(len(each), -1) for each in tables))
+
+    @cached_property
+    def _lookups(self) -> list[Callable[[Worlds], Floats]]:
+        return [lookup(self.sizes, self.name, each) for each in self.hints]
+
+    def _draw(self, own: Floats, ahead: Floats, target: Floats) -> TableDraw:
+        return TableDraw(self.name, self.names[1:], cautious(own, ahead), target)
 
 
 def draw(batch: Batch, name: str, proposal: Floats) -> None:
@@ -295,13 +340,14 @@ class Guide:
         """Whether the stand-in leaves nothing out."""
         families = like.messages.families if like else families_of(self.plain, order)
         self.messages: Propagation = Propagation(self.plain, seen, families)
-        self.messages.visit(order)
-        if any(isinstance(each, ChainFamily) for each in families.values()):
+        tables = {name: each for name, each in families.items() if isinstance(each, TableFamily)}
+        if len(tables) < len(families):
+            self.messages.visit(order)
             if like:
                 self.messages.resume(like.messages)
-            self.messages.settle(order, 5 * _ROUNDS)
+            self.messages.settle(order, _DAMPED_ROUNDS)
         else:
-            self.messages.visit([*reversed(order), *order] * _ROUNDS)
+            self.messages.sweep(tables, _ROUNDS)
         if self.messages.log_evidence() == -np.inf:
             raise ImpossibleEvidence
         rank = {name: at for at, name in enumerate(order)}
@@ -348,19 +394,16 @@ class Guide:
         weights = weights_of(network, self.findings, name)
         if is_table(network, name) and not chains:
             family = (*network.parents[name], name)
-            own = Hint(family, log(network.table(name) * weights)).given(self.known)
-            names = names_in([own, *ahead], name)
-            if entries(sizes, names) <= max(_LARGEST_MERGE, own.logs.size):
-                target, tilt = (merged(sizes, names, each).logs for each in ([own], ahead))
-                return TableDraw(name, names[:-1], cautious(target, tilt, -1), np.exp(target))
+            own = [Hint(family, log(network.table(name) * weights)).given(self.known)]
+            return HintedDraw(sizes, name, own, ahead, own)
         prior = None if network.parents[name] else network.table(name)[:, None]
-        tables = lookup(sizes[name], packed(sizes, name, ahead, _LARGEST_MERGE))
+        tables = lookup(sizes, name, ahead)
 
         def step(batch: Batch) -> None:
             tilt = sum((hint.fit(batch) for hint in chains), tables(batch))
             own = network.discrete(name).chances(batch) if prior is None else prior
             target = log(np.multiply(own, weights[:, None], order="C"))
-            draw(batch, name, cautious(target, tilt, 0))
+            draw(batch, name, cautious(target, tilt))
             batch.weigh(batch.entries(target, name))
 
         return step
@@ -369,7 +412,8 @@ class Guide:
 class Reduced:
     """The tables over the states that are still possible, and an order to eliminate them in."""
 
-    def __init__(self, guide: Guide) -> None:
+    def __init__(self, guide: Guide, enough: float = 0, like: "Reduced | None" = None) -> None:
+        """An order with `enough` entries in all ends the search. One `like` this saves it."""
         self.guide, messages = guide, guide.messages
         self.states = {
             name: np.flatnonzero(pi + messages.likelihood(name) > -np.inf)
@@ -386,7 +430,23 @@ class Reduced:
                 family = TableFamily(guide.plain, name, names[:-1])
             logs = family.logs[np.ix_(*(self.states[each] for each in names))]
             self.tables[name] = Hint(names, logs)
-        self.order = self._order()
+        self.order: list[str]
+        self.cliques: float
+        if like:
+            self.order = [name for name in like.order if name not in self.settled]
+            self.cliques = like.cliques
+        else:
+            self.order, self.cliques = self._order(enough)
+
+    @cached_property
+    def weighed(self) -> dict[str, Hint]:
+        """The tables that are the network's own and no stand-ins, each times its finding."""
+        guide, seen = self.guide, self.guide.messages.seen
+        return {
+            name: Hint(names, logs + seen[name][self.states[name]]).given(self.settled)
+            for name, (names, logs) in self.tables.items()
+            if guide.plain.distributions[name] is guide.network.distributions[name]
+        }
 
     def factors(self, trust: float) -> tuple[dict[str, Floats], list[Hint]]:
         """Beliefs and tables. Messages to the power `trust` move from the tables to the beliefs."""
@@ -405,8 +465,8 @@ class Reduced:
                 tables.append(whole.given(self.settled))
         return beliefs, tables
 
-    def _order(self) -> list[str]:
-        """Empty if there is none worth using."""
+    def _order(self, enough: float) -> tuple[list[str], float]:
+        """Empty if there is none worth using; and the entries of its cliques."""
         names = list(self.sizes)
         index = {name: at for at, name in enumerate(names)}
         scopes = [*(each.names for each in self.tables.values()), *zip(names)]
@@ -419,7 +479,9 @@ class Reduced:
             order = ordering.greedy(graph, sizes, (), trial, bound)
             if order.indices is not None:
                 best, bound = peeled + order.indices, order.cliques
-        return [names[at] for at in best]
+            if bound <= enough:
+                break
+        return [names[at] for at in best], bound
 
 
 class Buckets:
@@ -448,7 +510,8 @@ class Buckets:
         for name in place:
             self.parts[name] = packed(reduced.sizes, name, waiting.pop(name), cap)
             for part in self.parts[name]:
-                file(Hint(part.names[:-1], log_total(part.logs + self.beliefs[name])))
+                belief = self.beliefs[name].reshape(-1, *[1] * (part.logs.ndim - 1))
+                file(Hint(part.names[1:], log_total(part.logs + belief, 0)))
 
     @property
     def is_split(self) -> bool:
@@ -468,10 +531,20 @@ class Buckets:
     def steps(self, leanings: Mapping[str, Floats]) -> list[Step]:
         reduced, guide = self.reduced, self.reduced.guide
         network, sizes = guide.network, guide.network.sizes
-        draws = [
-            self._draw(name, leanings[name][reduced.states[name]] if name in leanings else 0)
-            for name in reversed(self.parts)
-        ]
+        # A table is weighed by the draw of its last variable, in the same look-up.
+        place = {name: at for at, name in enumerate(reduced.order)}
+        targets: dict[str, list[Hint]] = {name: [] for name in place}
+        weighing = []
+        for name in filter(sizes.__getitem__, guide.names):
+            if (table := reduced.weighed.get(name)) and table.names:
+                targets[min(table.names, key=place.__getitem__)].append(table)
+            else:
+                weighing.append(weigh(network, guide.findings, name))
+        draws = []
+        for name, parts in reversed(self.parts.items()):
+            leaning = leanings[name][reduced.states[name]] if name in leanings else 0
+            ahead = [*parts, Hint((name,), self.beliefs[name] + leaning)]
+            draws.append(HintedDraw(reduced.sizes, name, [], ahead, targets[name]))
 
         def draw_all(batch: Batch) -> None:
             narrow = Batch(reduced.sizes, batch.count, batch.random)
@@ -483,14 +556,4 @@ class Buckets:
                 states, drawn = reduced.states[name], narrow.values[name]
                 batch.assign(name, drawn if len(states) == sizes[name] else states.take(drawn))
 
-        weighing = [weigh(network, guide.findings, name) for name in guide.names if sizes[name]]
         return [draw_all, *weighing, *guide.real_steps]
-
-    def _draw(self, name: str, leaning: Floats | float) -> Step:
-        belief = self.beliefs[name] + leaning
-        parts = self.parts[name] or [Hint((name,), np.zeros(len(belief)))]
-        if len(parts) == 1:
-            proposal = cautious(np.zeros(1), parts[0].logs + belief, -1)
-            return TableDraw(name, parts[0].names[:-1], proposal, np.ones(proposal.shape))
-        logs = lookup(len(belief), [*parts, Hint((name,), belief)])
-        return lambda batch: draw(batch, name, cautious(np.zeros(1), logs(batch), 0))
