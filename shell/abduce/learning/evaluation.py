@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from abduce.inference.exact.engine import ExactEngine
-from abduce.io.cases.columns import TextColumn, as_column, column_named, named_columns
+from abduce.io.cases.columns import as_column, as_written, column_named, named_columns
 from abduce.learning.discrimination import Detection, Estimate, detection, keyed, mean_area, share
 from abduce.learning.outcome import Learned, note, warning
 from abduce.learning.parameters import fit
@@ -17,7 +17,7 @@ from abduce.learning.sample import Sample, sample_for
 from abduce.learning.settings import Settings
 from abduce.learning.structure import discover, searches, to_search
 from abduce.model.arrays import Bools, Floats, Ints
-from abduce.model.cases import MISSING, Cases, Column
+from abduce.model.cases import MISSING, Cases
 from abduce.model.distributions import DEFAULT_CASES
 from abduce.model.distributions.fitting import plain
 from abduce.model.network import Network
@@ -129,15 +129,10 @@ class Evaluation(Result):
             added[f"{self.target}={state}"] = chances
         own = Cases()
         for name, values in named_columns(judged.given):
-            column = as_column(values, name)
-            column = column.written if isinstance(column, TextColumn) else column
+            column = as_written(as_column(values, name))
             while name in added or name in own:
                 name = f"input {name}"
-            own[name] = (
-                Column(column.states, column.codes[judged.rows])
-                if isinstance(column, Column)
-                else column[judged.rows]
-            )
+            own[name] = column[judged.rows]
         return Cases(own | added)
 
     def to_frame(self, library: str | None = None) -> Any:

@@ -13,9 +13,9 @@ import numpy as np
 from abduce.io.cases import coding
 from abduce.io.cases.coding import place_of
 from abduce.io.cases.columns import (
-    TextColumn,
     as_column,
     as_text,
+    as_written,
     column_named,
     is_ambiguous,
     named_columns,
@@ -204,7 +204,7 @@ def weights_in(
     values = readings_of(column)
     if len(bad := np.flatnonzero(~((values >= 0) & (values <= _HEAVIEST)))):
         row = int(bad[0])
-        cell = (column.written if isinstance(column, TextColumn) else column)[row]
+        cell = as_written(column)[row]
         found = "missing" if cell is None or cell != cell else as_text(cell)
         found += ", which could be thousands or a decimal" * is_ambiguous(found)
         raise AbduceError(

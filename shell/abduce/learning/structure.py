@@ -125,12 +125,12 @@ class Found(NamedTuple):
 
 
 def find_links(
-    sizes: Mapping[str, int], sample: Sample, settings: Settings, draft: Network | None = None
+    sizes: Mapping[str, int], sample: Sample, settings: Settings, given: Network | None = None
 ) -> tuple[Found, Problem, Search]:
     """Among the variables with these sizes. Also the problem, and the search that solved it."""
     if len(sizes) > MOST_COLUMNS:
         raise TooLarge(f"{len(sizes):,} columns are over the limit of {MOST_COLUMNS:,}")
-    rules = rules_for(draft, sizes, settings)
+    rules = rules_for(given, sizes, settings)
     codes = np.array([sample.columns[name] for name in sizes])
     problem = Problem(codes, list(sizes.values()), sample.weights, rules, settings)
     with settings.budget.task("Searching for links") as advance:
@@ -165,18 +165,18 @@ def discover(unlinked: Network, sample: Sample, settings: Settings, weigh: bool 
     )
 
 
-def rules_for(draft: Network | None, sizes: Mapping[str, int], settings: Settings) -> Rules:
-    """Among these variables. `draft` has the links and numbers that the expert wrote."""
+def rules_for(given: Network | None, sizes: Mapping[str, int], settings: Settings) -> Rules:
+    """Among these variables. `given` has the links and numbers that the expert wrote."""
     names = list(sizes)
     required, forbidden = _matrix(settings.require, names), _matrix(settings.forbid, names)
-    if draft and not only_declares(draft):
+    if given and not only_declares(given):
         for at, name in enumerate(names):
-            own = np.array([each in draft.parents[name] for each in names])
+            own = np.array([each in given.parents[name] for each in names])
             required[:, at] |= own
-            forbidden[:, at] |= ~own & draft.distributions[name].has_numbers
+            forbidden[:, at] |= ~own & given.distributions[name].has_numbers
             # A route through a variable without a column is one that the search cannot see.
-            for unseen in set(draft.parents[name]).difference(names):
-                above = draft.ancestors([unseen])
+            for unseen in set(given.parents[name]).difference(names):
+                above = given.ancestors([unseen])
                 forbidden[at] |= [each in above for each in names]
     _refuse(required & forbidden, names, "is both required and forbidden")
     if settings.has_hub:

@@ -5,9 +5,10 @@ from collections.abc import Iterable
 from itertools import pairwise
 from typing import Literal, NamedTuple
 
+from abduce.io.language.components import DECLARING
 from abduce.io.language.documents import Documents
-from abduce.io.language.grammar import OPTIONS, RESERVED, STATEMENTS, terminal
-from abduce.io.language.parser import keywords_after
+from abduce.io.language.grammar import KEYWORDS, OPTIONS, STATEMENTS, terminal
+from abduce.io.language.parser import expected_after
 from abduce.io.language.syntax import Span
 from abduce.io.language.terminals import quote, token_pattern, unquote
 from abduce.lsp.namespaces import Namespace, namespace_at
@@ -15,6 +16,8 @@ from abduce.model.expressions import FUNCTIONS
 
 _STATEMENT = re.compile(rf"[ \t]*(?:{'|'.join(STATEMENTS)})[ \t]")
 _WORD_SO_FAR = re.compile(rf"noisy-[a-z]*|{terminal('WORD')}\.?")
+_PLAIN_NUMBERS = ("noisy-or", "logistic", "utility", "setup")
+"""The statements that have a number after a colon, and never a state."""
 
 
 class Choice(NamedTuple):
@@ -52,12 +55,14 @@ def complete(documents: Documents, text: str, offset: int) -> tuple[Span, list[C
     names = _Names(namespace_at(documents, text, offset))
     if piece[-1:] == ["previous"] and "previous" not in names.declared:
         return typed, names.variables()
-    if head[1:]:
-        options = OPTIONS.get(_timeless(head)[0], ())
-        keywords = sorted(keywords_after(piece, head), key=options.__contains__)
-        choices = names.in_block(_timeless(head), _timeless(piece)) + _keywords(keywords)
-    else:
-        choices = _keywords(keywords_after(piece)) + names.in_head(_timeless(piece))
+    head = head if head[1:] else []
+    expected = expected_after(piece, head)
+    keywords = _keywords(filter(KEYWORDS.__contains__, expected))
+    named = names.fitting(_timeless(head), _timeless(piece), expected)
+    options = OPTIONS.get(_timeless(head)[0], ()) if head else ()
+    choices = (
+        named + sorted(keywords, key=lambda e: e.text in options) if head else keywords + named
+    )
     # It fits before any cause, but most files have no time in them.
     is_wanted = "previous" in text or text.startswith("pre", typed.start)
     return typed, [each for each in choices if is_wanted or each != Choice("previous", "keyword")]
@@ -119,106 +124,64 @@ class _Names:
         states = self.declared.get(name, ())
         return [Choice(quote(state), "state", name) for state in states if state not in used]
 
-    def in_head(self, words: list[str]) -> list[Choice]:
-        match words:
-            case []:
-                return self.variables()
-            case [_, "="] if words[0] not in RESERVED:
-                others = (each for each in self.space.components if each != self.space.name)
-                return [Choice(quote(each), "component") for each in others]
-            case [_, "=", component, "(", *rest]:
-                return self.in_arguments(unquote(component), rest)
-            case ["component", *_]:
-                return []
-            case ["parameter", name, "=", *rest] | ["setup", name, ":", *rest] if "in" not in rest:
-                return [each for each in self.in_expression(rest) if each[0] != name]
-            case ["decision", _, *rest] if "knowing" in rest:
-                return self.variables(words[1:]) if rest[-1] in ("knowing", ",") else []
-            case ["decision", *_] | ["utility"]:
-                return []
-            case ["variable" | "parameter" | "network" | "include" | "setup", *_]:
-                return []
-            case [keyword] if keyword in STATEMENTS:
-                return self.variables()
-            case ["prior", name, ":", *row]:
-                return self.in_row(name, row)
-            case ["gaussian", _, *rest] if ":" in rest:
-                return self.in_mean(rest)
-            case ["noisy-or" | "rule" | "logistic", name, "="]:
-                return self.states(name)
-            case ["rule", name, "if", *rest] | ["rule", name, "=", _, "if", *rest]:
-                return self.in_condition(name, rest)
-            case ["noisy-max", name, *rest] if rest[-1:] in ([":"], ["<"]):
-                return self.states(name, rest)
-            case [*_, "given" | "," | "->"]:
-                return self.variables(words)
-        return []
+    def fitting(self, head: list[str], words: list[str], expected: list[str]) -> list[Choice]:
+        """It goes by the grammar and the signs, so that a new statement needs nothing here."""
+        keyword, name, *_ = *head, *words, "", ""
+        last, after_colon = (
+            "".join(words[-1:]),
+            words[words.index(":") + 1 :] if ":" in words else [],
+        )
+        if keyword == "gaussian" and ":" in words:
+            names = dict.fromkeys(map(unquote, (head or words)[2:]))
+            reals = [each for each in names if self.declared.get(each) == ()]
+            return [Choice(quote(each), "variable", "real") for each in reals]
+        if "WORD" not in expected and last != "not":
+            return []
+        if name == "=" and not head:
+            return self.in_instance(words[2:])
+        if "PROBABILITY" in expected and ":" in words and keyword not in _PLAIN_NUMBERS:
+            return self.in_row(name, after_colon)
+        if "PROBABILITY" in expected:
+            is_own = keyword in ("parameter", "setup")
+            return [each for each in self.in_expression(last) if not is_own or each.text != name]
+        if keyword in ("variable", "amend") and head:
+            return self.setups if words[0] == "needs" else self.states(name, words[1:])
+        if keyword in (*DECLARING, "component") and not {"given", "knowing"} & {*head, *words}:
+            return []
+        if last in ("=", "!="):
+            return self.states(words[-2])
+        if last in (":", "<"):
+            return self.states(name, after_colon)
+        if "given" in head:
+            listed = head[head.index("given") + 1 :: 2]
+            parents = [each for each in listed if self.declared.get(unquote(each)) != ()]
+            return self.states("".join(parents[words.count(",") :][:1]))
+        return self.variables([name] if "not" in (last, *expected) else words)
 
-    def in_arguments(self, component: str, words: list[str]) -> list[Choice]:
-        if words[-1:] == ["="]:
+    def in_instance(self, words: list[str]) -> list[Choice]:
+        """From the component's name on."""
+        if not words:
+            others = (each for each in self.space.components if each != self.space.name)
+            return [Choice(quote(each), "component") for each in others]
+        if words[-1] == "=":
             return self.variables() + self.parameters
-        if words[-1:] not in ([], [","]) or words.count("(") != words.count(")"):
-            return self.in_expression(words)
+        if words[-1] not in ("(", ",") or words.count("(") != words.count(")") + 1:
+            return self.in_expression(words[-1])
         given = {unquote(name) for name, sign in pairwise(words) if sign == "="}
-        space = self.space.components.get(component)
+        space = self.space.components.get(unquote(words[0]))
         return [
             Choice(quote(name), "parameter", each.value.text if each.value else "")
             for name, each in (space.arguments if space else {}).items()
             if name not in given
         ]
 
-    def in_block(self, head: list[str], words: list[str]) -> list[Choice]:
-        keyword, name = head[:2]
-        if keyword in ("variable", "amend"):
-            match words:
-                case ["cost" | "repair", *rest]:
-                    return self.in_expression(rest)
-                case ["needs"] | ["needs", *_, ","]:
-                    return self.setups
-                case ["fault" | "complaint" | "cuts" | "say"] | [_, *_, "," | "<" | "<="]:
-                    return self.states(name, words[1:])
-            return []
-        if keyword == "decision" or (keyword == "utility" and ":" in words):
-            return self.parameters if ":" in words else []
-        if keyword == "utility" and head[2:3] != ["given"]:
-            head = [*head[:2], *head[3:]]  # without its label
-        if ":" in words and keyword == "gaussian":
-            return self.in_mean(head[2:])
-        if ":" in words:
-            row = words[words.index(":") + 1 :]
-            if keyword == "logistic":
-                return self.in_expression(row) if row or words[0] == "base" else []
-            return self.in_expression(row) if keyword == "noisy-or" else self.in_row(name, row)
-        if keyword.startswith("noisy") or keyword == "logistic":
-            return self.in_condition(name, words)
-        parents = [each for each in head[3::2] if self.declared.get(unquote(each)) != ()]
-        position = words.count(",")
-        if keyword == "prior" or position >= len(parents) or words[-1:] not in ([], [","]):
-            return []
-        return self.states(parents[position])
-
-    def in_condition(self, effect: str, words: list[str]) -> list[Choice]:
-        match words:
-            case [*_, name, "=" | "!="]:
-                return self.states(name)
-            case [] | [*_, "not" | "and" | "or" | "(" | ","]:
-                return self.variables([effect])
-        return []
-
     def in_row(self, name: str, row: list[str]) -> list[Choice]:
         if not row:
             return self.states(name) + self.parameters
         if row[-1] == "," and "=" in row and row.count("(") == row.count(")"):
             return self.states(name, row)
-        return self.in_expression(row) if row[-1] != "," or "(" in row else []
+        return self.in_expression(row[-1]) if row[-1] != "," or "(" in row else []
 
-    def in_expression(self, words: list[str]) -> list[Choice]:
+    def in_expression(self, last: str) -> list[Choice]:
         """Functions are offered once there is arithmetic, so that a plain number has no menu."""
-        if not words or words[-1] == "=":
-            return self.parameters
-        return self.parameters + _keywords(FUNCTIONS) if words[-1] in tuple("+-*/^(,") else []
-
-    def in_mean(self, head: list[str]) -> list[Choice]:
-        names = dict.fromkeys(map(unquote, head))
-        reals = [name for name in names if self.declared.get(name) == ()]
-        return [Choice(quote(name), "variable", "real") for name in reals]
+        return self.parameters + _keywords(FUNCTIONS if last in tuple("+-*/^(,") else ())

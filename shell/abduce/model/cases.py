@@ -19,6 +19,13 @@ class Column(Sequence[str | None]):
 
     states: tuple[str, ...]
     codes: Ints
+    decimal_mark: str = "."
+    """That of its file, for states that spell numbers."""
+
+    @property
+    def written(self) -> "Column":
+        """The same cells, with any marks of a gap, such as `NA`, as states."""
+        return self
 
     def __len__(self) -> int:
         return len(self.codes)
@@ -26,9 +33,9 @@ class Column(Sequence[str | None]):
     @overload
     def __getitem__(self, at: int) -> str | None: ...
     @overload
-    def __getitem__(self, at: slice) -> "Column": ...
-    def __getitem__(self, at: int | slice) -> "str | Column | None":
-        if isinstance(at, slice):
+    def __getitem__(self, at: slice | Ints) -> "Column": ...
+    def __getitem__(self, at: int | slice | Ints) -> "str | Column | None":
+        if isinstance(at, slice | np.ndarray):
             return Column(self.states, self.codes[at])
         code = int(self.codes[at])
         return None if code == MISSING else self.states[code]

@@ -11,11 +11,9 @@ import numpy as np
 
 from abduce.io.cases.columns import (
     GAPS,
-    TextColumn,
     as_column,
     as_text,
     count_of,
-    decimal_mark_of,
     distinct,
     is_ambiguous,
     named_columns,
@@ -157,9 +155,7 @@ def encode_column(variable: Variable, column: Column | Floats) -> tuple[Any, dic
             return (column if variable.is_real else _through_cuts(variable, column)), {}
         codes, examples = distinct(np.ascontiguousarray(column).view(np.uint64))
         column = Column(tuple(map(as_text, column[examples].tolist())), codes)
-    mark = decimal_mark_of(column)
-    if isinstance(column, TextColumn):
-        column = column.written
+    mark, column = column.decimal_mark, column.written
     if column.states == variable.states and not variable.is_real:
         return column.codes, {}
     texts = column.states

@@ -40,13 +40,15 @@ _SAMPLE = 256
 _SPREAD = 0x9E3779B97F4A7C15
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, kw_only=True)
 class TextColumn(Column):
     """A column in which `?` and `NA` are missing, until a variable has such a state."""
 
-    written: Column
-    """The same cells, with those marks as states."""
-    decimal_mark: str = "."
+    cells: Column
+
+    @property
+    def written(self) -> Column:
+        return self.cells
 
 
 def text_column(found: Sequence[str | None], codes: Ints, mark: str = ".") -> TextColumn:
@@ -56,7 +58,7 @@ def text_column(found: Sequence[str | None], codes: Ints, mark: str = ".") -> Te
     if not GAPS.isdisjoint(texts):
         gaps = GAPS - {"*"} if "**" in texts else GAPS  # A rating in stars.
         plain = _recoded(found, codes, [text for text in texts if text not in gaps])
-    return TextColumn(plain.states, plain.codes, written, mark)
+    return TextColumn(plain.states, plain.codes, mark, cells=written)
 
 
 def _recoded(found: Sequence[str | None], codes: Ints, states: list[str]) -> Column:
@@ -177,11 +179,11 @@ def as_text(value: Any) -> str:
 
 def numbers_of(column: Column) -> Floats:
     """The number that each of the column's states spells, or NaN."""
-    return read_numbers(column.states, decimal_mark_of(column))
+    return read_numbers(column.states, column.decimal_mark)
 
 
-def decimal_mark_of(column: Column) -> str:
-    return column.decimal_mark if isinstance(column, TextColumn) else "."
+def as_written(column: Column | Floats) -> Column | Floats:
+    return column.written if isinstance(column, Column) else column
 
 
 def _not_a_column(name: str) -> AbduceError:

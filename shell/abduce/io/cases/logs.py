@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from abduce.io.cases.columns import TextColumn, as_column, column_named, named_columns
+from abduce.io.cases.columns import as_column, column_named, named_columns
 from abduce.io.cases.reader import CaseFile
 from abduce.model.arrays import Ints
 from abduce.model.cases import Column
@@ -48,8 +48,7 @@ def units_in(cases: Any, sequence: str | None, size: int) -> tuple[dict[Hashable
     column = as_column(columns[name], name)
     labels: list[Any]
     if isinstance(column, Column):
-        column = column.written if isinstance(column, TextColumn) else column
-        labels, codes = list(column.states), column.codes
+        labels, codes = list(column.written.states), column.written.codes
     else:
         found, codes = np.unique(column, return_inverse=True)
         labels, codes = found.tolist(), np.where(np.isnan(column), -1, codes)

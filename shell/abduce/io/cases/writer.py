@@ -10,8 +10,8 @@ from typing import Any
 import numpy as np
 
 from abduce.io.cases.columns import (
-    TextColumn,
     as_column,
+    as_written,
     count_of,
     defused,
     is_frame,
@@ -70,8 +70,7 @@ def header_text(names: Iterable[str]) -> str:
 
 
 def each_row(columns: Sequence[Column | Floats], rows: slice = slice(None)) -> list[str]:
-    written = [each.written if isinstance(each, TextColumn) else each for each in columns]
-    pieces = _pieces([column[rows] for column in written])
+    pieces = _pieces([as_written(column)[rows] for column in columns])
     return list(map(",".join, zip(*pieces, strict=True)))
 
 

@@ -292,16 +292,17 @@ class Parser:
         return gap.end() if gap else at
 
 
-def keywords_after(words: Sequence[str], head: Sequence[str] = ()) -> list[str]:
-    """Those that the grammar allows after these words, which begin a statement or else an entry."""
+def expected_after(words: Sequence[str], head: Sequence[str] = ()) -> list[str]:
+    """The keywords and terminals that may follow these words, which begin a statement or entry."""
     typed = _BETWEEN.join([*head, "{", *words] if head else words)
     known, sentence = _sentence(typed, Span(0, len(typed)))
     try:
         _parsed("", sentence, _BETWEEN + "?")
     except Mismatch as mismatch:
         at, expected = mismatch.args
-        found = dict.fromkeys(each.removesuffix(r"\b") for each in expected if at == len(known))
-        return [each for each in found if each in KEYWORDS]
+        return list(
+            dict.fromkeys(each.removesuffix(r"\b") for each in expected if at == len(known))
+        )
     return []
 
 

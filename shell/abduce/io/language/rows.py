@@ -363,6 +363,14 @@ def edit_cases(
     ]
 
 
+def edit_rows(writer: Writer, lines: Sequence[Line], old: Discrete, new: Discrete) -> list[Edit]:
+    """For a kind that has a row of probabilities on each line."""
+    edits, afresh = edit_cases(writer, lines, old, new), spell_rows(writer, new)
+    for at in changed_rows(old.rows, new.rows):
+        edits += edit_row(writer, lines[at], new, at, afresh[at])
+    return edits
+
+
 def edit_row(
     writer: Writer,
     line: Line,

@@ -25,7 +25,7 @@ from abduce.model.distributions.base import (
     Variables,
     check_table_size,
 )
-from abduce.model.distributions.conditions import Condition, Count, Is, Member, Wiring, spelled
+from abduce.model.distributions.conditions import Condition, Is, Member, Wiring, spelled
 from abduce.model.distributions.fitting import Observed, distinct_lines
 from abduce.model.distributions.rule import Conditional
 from abduce.model.variable import Variable
@@ -410,15 +410,8 @@ class ConditionalGate(Conditional, Noisy):
             wiring.add(*part)
         return wiring.parts
 
-    def factor(self, key: Any, sizes: Sizes) -> Floats:
-        return key.factor(self.rows.dtype) if isinstance(key, Count) else super().factor(key, sizes)
-
-    def add_gradient(self, key: Any, by_factor: Floats, total: Floats) -> None:
-        if not isinstance(key, Count):
-            super().add_gradient(key, by_factor, total)
-
-    def rows_in(self, key: Any, cut: Cut) -> Collection[int]:
-        return () if isinstance(key, Count) else super().rows_in(key, cut)
+    own_factor = Noisy.factor
+    add_own_gradient = Noisy.add_gradient
 
 
 def raising(draws: Floats) -> Floats:

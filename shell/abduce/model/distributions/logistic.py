@@ -19,7 +19,7 @@ from abduce.model.distributions.base import (
     Sizes,
     Variables,
 )
-from abduce.model.distributions.conditions import Count, Member, Wiring, spelled, variables_in
+from abduce.model.distributions.conditions import Member, Wiring, spelled, variables_in
 from abduce.model.distributions.fitting import Axes, Training
 from abduce.model.distributions.rule import Conditional
 from abduce.model.expressions import Parameters
@@ -147,9 +147,7 @@ class Logistic(Conditional):
         wiring.add((*deciding, self.variable), Open(held, axes))
         return wiring.parts
 
-    def factor(self, key: Any, sizes: Sizes) -> Floats:
-        if isinstance(key, Count):
-            return key.factor(self.rows.dtype)
+    def own_factor(self, key: Open, sizes: Sizes) -> Floats:
         if 2 * prod(holds.shape[1] for _, holds in key.axes) > limits.TABLE_ENTRIES:
             raise TooLarge(
                 f"{len(key.axes)} of the risk factors of {self.variable} are unknown, which is"
@@ -158,9 +156,7 @@ class Logistic(Conditional):
             )
         return self.from_odds(key.total(self.log_odds))
 
-    def add_gradient(self, key: Any, by_factor: Floats, total: Floats) -> None:
-        if isinstance(key, Count):
-            return
+    def add_own_gradient(self, key: Open, by_factor: Floats, total: Floats) -> None:
         slopes = by_factor[..., self.state] - by_factor[..., 1 - self.state]
         slopes = slopes * self.factor(key, {}).prod(axis=-1)
         by_log = np.zeros(len(self.rows))
@@ -223,12 +219,11 @@ class _ByPattern(Logistic):
     def _row_of(self, key: Open) -> Ints:
         return np.asarray(key.total(np.append(2 ** np.arange(len(self.conditions)), 0)))
 
-    def factor(self, key: Any, sizes: Sizes) -> Floats:
-        return key.factor(float) if isinstance(key, Count) else self.rows[self._row_of(key)]
+    def own_factor(self, key: Open, sizes: Sizes) -> Floats:
+        return self.rows[self._row_of(key)]
 
-    def add_gradient(self, key: Any, by_factor: Floats, total: Floats) -> None:
-        if not isinstance(key, Count):
-            np.add.at(total, self._row_of(key).ravel(), by_factor.reshape(-1, 2))
+    def add_own_gradient(self, key: Open, by_factor: Floats, total: Floats) -> None:
+        np.add.at(total, self._row_of(key).ravel(), by_factor.reshape(-1, 2))
 
 
 class Regression(Estimator):

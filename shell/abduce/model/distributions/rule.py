@@ -49,10 +49,29 @@ def _size(member: Member, sizes: Sizes) -> int:
 class Conditional(Discrete):
     """The variable depends on its parents only through whether some conditions hold.
 
-    Its parts are the counters of those conditions, and then the subclass's own.
+    Its parts are the counters of those conditions, and then the subclass's own. For those alone,
+    the subclass gives `own_factor` and `add_own_gradient`.
     """
 
     conditions: tuple[Condition, ...]
+
+    def factor(self, key: Any, sizes: Sizes) -> Floats:
+        is_count = isinstance(key, Count)
+        return key.factor(self.rows.dtype) if is_count else self.own_factor(key, sizes)
+
+    def add_gradient(self, key: Any, by_factor: Floats, total: Floats) -> None:
+        if not isinstance(key, Count):
+            self.add_own_gradient(key, by_factor, total)
+
+    def rows_in(self, key: Any, cut: Cut) -> Collection[int]:
+        return () if isinstance(key, Count) else super().rows_in(key, cut)
+
+    def own_factor(self, key: Any, sizes: Sizes) -> Floats:
+        """As it stands, the key gives the row for each cell of the part."""
+        return np.asarray(self.rows[key])
+
+    def add_own_gradient(self, key: Any, by_factor: Floats, total: Floats) -> None:
+        np.add.at(total, key, by_factor)
 
     def unfolded(self, sizes: Sizes, helper: Callable[[int], str]) -> list[Distribution] | None:
         """Each part is the table of the last member of its scope."""
@@ -166,13 +185,6 @@ class Rule(Conditional):
         member, truth = wiring.signal(self.condition)
         wiring.add((member, self.variable), [1 - each for each in truth])
         return wiring.parts
-
-    def factor(self, key: Any, sizes: Sizes) -> Floats:
-        return key.factor(self.rows.dtype) if isinstance(key, Count) else self.rows[key]
-
-    def add_gradient(self, key: Any, by_factor: Floats, total: Floats) -> None:
-        if not isinstance(key, Count):
-            np.add.at(total, key, by_factor)
 
     def rows_in(self, key: Any, cut: Cut) -> Collection[int]:
         return ()

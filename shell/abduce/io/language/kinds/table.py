@@ -18,9 +18,7 @@ from abduce.io.language.labels import (
 )
 from abduce.io.language.rows import (
     RowReader,
-    changed_rows,
-    edit_cases,
-    edit_row,
+    edit_rows,
     read_notes,
     read_plain_block,
     spell_rows,
@@ -91,12 +89,8 @@ def _write(writer: Writer, table: Table) -> str:
 
 
 def _edit(writer: Writer, statement: Statement, old: Table, new: Table) -> list[Edit] | None:
-    if not np.array_equal(old.row_of, new.row_of):
-        return None
-    edits, afresh = edit_cases(writer, statement.lines, old, new), spell_rows(writer, new)
-    for at in changed_rows(old.rows, new.rows):
-        edits += edit_row(writer, statement.lines[at], new, at, afresh[at])
-    return edits
+    is_same = np.array_equal(old.row_of, new.row_of)
+    return edit_rows(writer, statement.lines, old, new) if is_same else None
 
 
 TABLE = Kind(Table, ("prior", "table"), _read, _write, _edit)
