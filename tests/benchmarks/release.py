@@ -10,6 +10,7 @@ import gc
 import gzip
 import os
 import pickle
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -111,8 +112,8 @@ def observing(source, findings):
     yield "", [timed(shown, each) for each in findings.items()]
 
 
-def troubleshooting_by(order, worlds):
-    case = abduce.Consultation(loaded("satellite"))
+def troubleshooting_by(order, path, worlds):
+    case = abduce.Consultation(loaded(path))
     trial = partial(troubleshooting.troubleshoot, choose=troubleshooting.by_next, rng=None)
     trial = troubleshooting.interview if order == "consult" else trial
     yield "", [timed(trial, case, world) for world in worlds]
@@ -184,7 +185,8 @@ def inference_jobs(paths, scratch, release):
 
 
 def diagnosis_jobs(paths, scratch, release):
-    sources = {"satellite": "satellite", **{name: paths[name] for name in diagnosis.PUBLIC}}
+    satellite = scratch / "kb" / "satellite.kb"
+    sources = {"satellite": satellite, **{name: paths[name] for name in diagnosis.PUBLIC}}
     for name, source in {**sources, "QMR": "QMR"}.items():
         network, is_large = loaded(source), source == "QMR"
         draw = synthetic.qmr_case if is_large else diagnosis.ten_findings
@@ -204,9 +206,9 @@ def diagnosis_jobs(paths, scratch, release):
         if not is_large:
             yield f"{name}, `observe`, as text and JSON", observing, source, cases[0]
             yield f"{name}, `report`", computing, source, cases[0], "report", ["report.html"]
-    worlds = troubleshooting.complaints(loaded("satellite"), 5)
+    worlds = troubleshooting.complaints(loaded(satellite), 5)
     for order in "next", "consult":
-        yield f"troubleshooting by `{order}`", troubleshooting_by, order, worlds
+        yield f"troubleshooting by `{order}`", troubleshooting_by, order, satellite, worlds
 
 
 def loading_jobs(paths, scratch, release):
@@ -277,9 +279,10 @@ def scale_jobs(paths, scratch, release):
 
 
 def startup_jobs(paths, scratch, release):
-    yield "a query on `car`", running, "car", "-c", "query Battery given NoStart"
-    yield "`why` on `car`", running, "car", "-c", "observe NoStart", "-c", "why TankEmpty"
-    yield "`check` on `satellite`", running, "check", "satellite"
+    car, satellite = scratch / "kb" / "car.kb", scratch / "kb" / "satellite.kb"
+    yield "a query on `car`", running, car, "-c", "query Battery given NoStart"
+    yield "`why` on `car`", running, car, "-c", "observe NoStart", "-c", "why TankEmpty"
+    yield "`check` on `satellite`", running, "check", satellite
     yield "all beliefs of munin, as JSON", running, paths["munin"], "--json", "-c", "beliefs"
 
 
@@ -335,6 +338,7 @@ def main():
     paths = {path.name.partition(".")[0]: path for path in files}
     workers, slower = [worker(options.release.resolve()), worker(Path(__file__).parents[2])], []
     with tempfile.TemporaryDirectory() as scratch:
+        shutil.copytree(options.release / "kb", Path(scratch, "kb"))
         for part in options.parts:
             heading(f"{part.capitalize()}, in CPU ms", "Job", "Release", "This tree", "Ratio")
             for title, job, *arguments in PARTS[part](paths, Path(scratch), workers[0]):

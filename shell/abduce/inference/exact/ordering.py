@@ -14,6 +14,8 @@ Sizes = Mapping[int, int]
 
 _QUICK_DEGREE = 12
 """Testing a hub for being simplicial each time that it loses a neighbour would be quadratic."""
+_UNCOUNTED = 2**200
+"""A clique with more entries counts as so many, which a float can hold."""
 
 
 class Order(NamedTuple):
@@ -64,11 +66,10 @@ def greedy(graph: Graph, sizes: Sizes, keep: Collection[int], trial: int, bound:
     Gives up once the cliques exceed `bound`. Fill counts are updated, never recounted.
     """
     graph = {index: set(neighbours) for index, neighbours in graph.items()}
-    bits = {index: log2(sizes[index]) for index in graph}
     weight = {index: 1 if trial % 3 == 1 else sizes[index] for index in graph}
     weigh = weight.__getitem__
     around = {index: sum(map(weigh, neighbours)) for index, neighbours in graph.items()}
-    width = {index: bits[index] + sum(map(bits.__getitem__, graph[index])) for index in graph}
+    entries = {at: sizes[at] * prod(map(sizes.__getitem__, graph[at])) for at in graph}
     fill = {}
     for index, neighbours in graph.items():
         missing = 0
@@ -87,8 +88,8 @@ def greedy(graph: Graph, sizes: Sizes, keep: Collection[int], trial: int, bound:
 
     def score(index: int) -> tuple[float, float, int]:
         if by_size:
-            return round(width[index] + noise[index], 6), fill[index], index
-        return fill[index] * noise[index], round(width[index], 6), index
+            return log2(entries[index]) + noise[index], fill[index], index
+        return fill[index] * noise[index], entries[index], index
 
     scores = {index: score(index) for index in graph if index not in keep}
     heap = list(scores.values())
@@ -99,7 +100,7 @@ def greedy(graph: Graph, sizes: Sizes, keep: Collection[int], trial: int, bound:
         index = entry[2]
         if scores.get(index) is not entry:
             continue
-        cliques += 2 ** min(width[index], 200)
+        cliques += min(entries[index], _UNCOUNTED)
         if cliques > bound:
             return Order(None, cliques, effort)
         del scores[index]
@@ -117,13 +118,13 @@ def greedy(graph: Graph, sizes: Sizes, keep: Collection[int], trial: int, bound:
                 for end, far in (one, other), (other, one):
                     fill[end] += weight[far] * (around[end] - shared)
                     around[end] += weight[far]
-                    width[end] += bits[far]
+                    entries[end] *= sizes[far]
                     graph[end].add(far)
                 effort += 2500
         for other in graph.pop(index):
             graph[other].remove(index)
             around[other] -= weight[index]
-            width[other] -= bits[index]
+            entries[other] //= sizes[index]
             fill[other] -= weight[index] * (around[other] - around[index] + weight[other])
         for other in changed:
             if other in scores:
@@ -141,7 +142,7 @@ def as_declared(graph: Graph, sizes: Sizes, keep: Collection[int], bound: float)
     for index in order:
         clique = graph[index] | passed.pop(index, set())
         later = {each for each in clique if each > index or each in keep}
-        cliques += min(sizes[index] * prod(map(sizes.__getitem__, later)), 2**200)
+        cliques += min(sizes[index] * prod(map(sizes.__getitem__, later)), _UNCOUNTED)
         if cliques > bound:
             return Order(None, cliques, effort)
         passed.setdefault(min(later.difference(keep), default=index), set()).update(later)

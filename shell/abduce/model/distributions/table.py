@@ -155,7 +155,7 @@ class Table(Tabular, Discrete):
             states = [[int(at)] for at in np.unravel_index(row, shape)] if shape else []
         else:
             places = np.nonzero(row_of == row)
-            states = [np.unique(axis).tolist() for axis in places]
+            states = [[*set(axis.tolist())] for axis in places]
             whole = all(len(each) in (1, size) for each, size in zip(states, shape, strict=True))
             if not whole or len(places[0]) < prod(map(len, states)):
                 return "the other cases"
