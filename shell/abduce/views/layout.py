@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from graphlib import TopologicalSorter
-from itertools import accumulate, pairwise
+from itertools import accumulate, chain, pairwise
 from typing import Any, NamedTuple
 
 from abduce.model import graph
@@ -276,9 +276,12 @@ class Layers:
             len(level), [step for way in self.ways for step in pairwise(way)]
         )
         starts = max(1, min(_STARTS, boxes, _SWEPT_NODES // (_SWEEPS * len(level))))
-        self.crossings, self.rows = min(
-            self._untangled(at * boxes // starts) for at in range(starts)
-        )
+        found = []
+        for at in range(starts):
+            found.append(self._untangled(at * boxes // starts))
+            if not found[-1][0]:
+                break
+        self.crossings, self.rows = min(found)
 
     def centres(self, rooms: Sequence[float]) -> list[float]:
         """Each node as near its neighbours as the room of those beside it allows."""
@@ -289,69 +292,98 @@ class Layers:
             for node, (above, below) in enumerate(zip(self._above, self._below, strict=True))
         ]
 
-        def wish(node: int) -> tuple[float, float]:
-            """Where the node is pulled, and how hard."""
-            total = weight = 0.0
-            for other, pull in pulls[node]:
-                total, weight = total + pull * centre[other], weight + pull
-            return total / weight, weight
-
+        weights = [sum(pull for _, pull in own) for own in pulls]
+        # Each node's distance from the start of its row, were the row packed tight.
+        offsets = {
+            node: edge - rooms[node] / 2
+            for row in self.rows
+            for node, edge in zip(row, accumulate(rooms[node] for node in row), strict=True)
+        }
         for turn in range(_PASSES):
             for row in self.rows[:: -1 if turn % 2 else 1]:
-                places = _spaced([*map(wish, row)], [rooms[node] for node in row])
-                for node, at in zip(row, places, strict=True):
-                    centre[node] = at
+                # The least-squares places, in order and without overlap: pool adjacent violators.
+                pools: list[tuple[float, int, list[int]]] = []
+                for node in row:
+                    total, weight, nodes = 0.0, weights[node], [node]
+                    for other, pull in pulls[node]:
+                        total += pull * centre[other]
+                    shift = total / weight - offsets[node]
+                    while pools and pools[-1][0] > shift:
+                        its_shift, its_weight, its_nodes = pools.pop()
+                        shift = (shift * weight + its_shift * its_weight) / (weight + its_weight)
+                        weight, nodes = weight + its_weight, its_nodes + nodes
+                    pools.append((shift, weight, nodes))
+                for shift, _, nodes in pools:
+                    for node in nodes:
+                        centre[node] = shift + offsets[node]
         return centre
 
     def _untangled(self, start: int) -> tuple[int, list[list[int]]]:
         """The fewest crossings that sweeps find, from a depth-first order, and those rows."""
         rows: list[list[int]] = [[] for _ in range(max(self._level) + 1)]
-        place: dict[int, int] = {}
-        waiting = [start]
+        place, waiting = [-1] * len(self._level), [start]
         while waiting:
-            if (node := waiting.pop()) not in place:
+            if place[node := waiting.pop()] < 0:
                 place[node] = len(rows[self._level[node]])
                 rows[self._level[node]].append(node)
                 waiting += reversed(self._below[node] + self._above[node])
         found: list[tuple[int, list[list[int]]]] = []
-        place_of = place.__getitem__
         for turn in range(max(2, min(_SWEEPS, _SWEPT_NODES // len(place)))):
             side, step = (self._below, -1) if turn % 2 else (self._above, 1)
             for row in rows[::step]:
-                # A node with no neighbour on that side keeps its place.
-                mean = {n: sum(map(place_of, side[n])) / len(side[n]) for n in row if side[n]}
-                moved = iter(sorted(mean, key=mean.__getitem__))
-                row[:] = [next(moved) if node in mean else node for node in row]
-                place.update(zip(row, range(len(row)), strict=True))
+                _sort_by_neighbours(row, side, place)
             for row in rows[::step] + rows[::-step]:
                 self._swap_neighbours(row, place)
             found.append((self._crossings(rows, place), [row.copy() for row in rows]))
-            if min(found)[0] in (each for each, _ in found[:-_PATIENCE]):
+            if not found[-1][0] or min(found)[0] in (each for each, _ in found[:-_PATIENCE]):
                 break
         return min(found)
 
-    def _swap_neighbours(self, row: list[int], place: dict[int, int]) -> None:
-        for at in range(len(row) - 1):
-            left, right = row[at : at + 2]
+    def _swap_neighbours(self, row: list[int], place: list[int]) -> None:
+        above, below, left = self._above, self._below, row[0]
+        for at, right in enumerate(row[1:]):
             gain = 0
-            for side in (self._above, self._below):
+            for side in above, below:
                 for one in side[left]:
                     for other in side[right]:
-                        gain += (place[one] > place[other]) - (place[one] < place[other])
+                        if place[one] > place[other]:
+                            gain += 1
+                        elif one != other:
+                            gain -= 1
             if gain >= 0:
-                row[at : at + 2] = right, left
+                row[at], row[at + 1] = right, left
                 place[right], place[left] = at, at + 1
+            else:
+                left = right
 
-    def _crossings(self, rows: Sequence[Sequence[int]], place: dict[int, int]) -> int:
+    def _crossings(self, rows: Sequence[Sequence[int]], place: list[int]) -> int:
         count = 0
-        for row in rows:
+        for uppers, lowers in pairwise(rows):
+            # Listed by their upper ends, links cross where their lower ends are out of order.
+            leaving: list[list[int]] = [[] for _ in uppers]
+            for end, node in enumerate(lowers):
+                for upper in self._above[node]:
+                    leaving[place[upper]].append(end)
             ends: list[int] = []
-            for node in row:
-                for end in sorted(map(place.__getitem__, self._below[node])):
-                    at = bisect_right(ends, end)
-                    count += len(ends) - at
-                    ends.insert(at, end)
+            for end in chain.from_iterable(leaving):
+                at = bisect_right(ends, end)
+                count += len(ends) - at
+                ends.insert(at, end)
         return count
+
+
+def _sort_by_neighbours(row: list[int], side: Sequence[Sequence[int]], place: list[int]) -> None:
+    """By the mean place of those on one side. A node that has none keeps its own."""
+    means, slots = [], []
+    for at, node in enumerate(row):
+        if others := side[node]:
+            total = 0
+            for other in others:
+                total += place[other]
+            means.append((total / len(others), at, node))
+            slots.append(at)
+    for at, (_, _, node) in zip(slots, sorted(means), strict=True):
+        row[at], place[node] = node, at
 
 
 def _neighbours(count: int, links: Sequence[tuple[int, int]]) -> tuple[list[list[int]], ...]:
@@ -384,18 +416,3 @@ def _levels(count: int, links: Sequence[tuple[int, int]]) -> list[int]:
                     tight[n] = [m for m in below[n] if level[m] == level[n] + 1]
     top = min(level)
     return [each - top for each in level]
-
-
-def _spaced(wishes: Sequence[tuple[float, float]], rooms: Sequence[float]) -> list[float]:
-    """The least-squares places, in this order and without overlap: pool adjacent violators."""
-    offsets = [edge - room / 2 for edge, room in zip(accumulate(rooms), rooms, strict=True)]
-    pools: list[tuple[float, float, int]] = []
-    for (wish, weight), offset in zip(wishes, offsets, strict=True):
-        shift, size = wish - offset, 1
-        while pools and pools[-1][0] > shift:
-            other, its_weight, its_size = pools.pop()
-            shift = (shift * weight + other * its_weight) / (weight + its_weight)
-            weight, size = weight + its_weight, size + its_size
-        pools.append((shift, weight, size))
-    shifts = (shift for shift, _, size in pools for _ in range(size))
-    return [shift + offset for shift, offset in zip(shifts, offsets, strict=True)]
