@@ -56,7 +56,7 @@ def test_learning_mends_a_wrong_strength_from_all_three_rooms():
 
 
 def test_a_rival_that_is_ruled_out_is_no_reason_without_the_sign():
-    reason = "because of “the dairy room is warm”, and because other causes have become less"
+    reason = "“the dairy room is warm” speaks for it, and other causes have become less likely"
     assert reason in said(case_with(ONE_ROOM).why("Dairy.SealTorn"))
 
 

@@ -87,6 +87,29 @@ def check(network, findings, result):
     printed = set(re.findall(r"[<>]?[\d.]+%", str(result)))
     figures += result.prior, result.posterior
     assert printed <= {">99.9%" if 0.999 < each < 1 else percent(each) for each in figures}
+    check_words(prose(result), result, query)
+
+
+def check_words(said, result, query):
+    """The ratio is the likelihood ratio, and each claim of a direction is true."""
+    if ratio := re.search(r"(over )?([\d.,]+) times as common (with|without) it", said):
+        before, after = (p / (1 - p) for p in (query([]), query(result.account[0].findings)))
+        true = after / before if ratio[3] == "with" else before / after
+        printed = float(ratio[2].replace(",", ""))
+        assert true >= 999 if ratio[1] else true == pytest.approx(printed, rel=0.17)
+    if result.versus:
+        ways = {*np.sign(np.subtract(result.chances, result.prior_chances))}
+        assert "the findings speak for both" not in said or ways == {1}
+        assert "the findings speak against both" not in said or ways == {-1}
+        if first := re.match(r"[^(]*\(>?([\d.]+)%\) is more likely than", said):
+            assert float(first[1]) == pytest.approx(100 * max(result.chances), abs=0.11)
+        return
+    assert "up from" not in said or result.posterior > result.prior
+    assert "down from" not in said or result.posterior < result.prior
+    for stance, way in ("for", 1), ("against", -1):
+        if claim := re.search(rf"(\w+) = \w+ speaks? {stance} it", said):
+            [row] = [s for s in result.account if claim[1] in by_name(s.findings)]
+            assert row.way == way
 
 
 @pytest.mark.parametrize("is_costly", [False, True])
@@ -152,7 +175,7 @@ def test_the_rival_is_a_fault_and_not_the_variable_in_between():
     assert (signs["findings"], signs["rival"]) == (["GaugeEmpty", "NoStart"], None)
     assert (rival["findings"], rival["rival"]) == (["Headlights"], "Battery")
     assert rival["explains_away"] == ["GaugeEmpty", "NoStart"]
-    assert "there are signs of it, but “the battery is flat” explains them away" in prose(result)
+    assert "for it, but another cause, “the battery is flat”, explains that away" in prose(result)
 
 
 @pytest.mark.parametrize(
@@ -163,7 +186,7 @@ def test_the_rival_is_a_fault_and_not_the_variable_in_between():
             GRASS,
             "S",
             "G N=no",
-            "N = no counts against another cause (R = yes), leaving",
+            "by elimination: N = no speaks against R = yes, another cause of G",
         ),
         (GRASS, "S", "G R", "R = yes explains away G"),
         (GRASS, "S", "G R=no", "R = no rules out another cause of G"),
@@ -171,7 +194,7 @@ def test_the_rival_is_a_fault_and_not_the_variable_in_between():
             GRASS,
             "G",
             "R",
-            "of R = yes. 40.0% before any findings ↑ to 82.0% R = yes Reasoning from causes",
+            "for it. 40.0% before any findings ↑ to 82.0% R = yes Reasoning from causes",
         ),
         (ASIA, "bronc", "xray", "points to smoke = yes (68.8% likely), which makes bronc"),
         (GRASS.intervened({"R": "yes"}), "S", "G", "before any findings, with R = yes set"),
@@ -186,10 +209,9 @@ def test_a_comparison_shows_both_probabilities_and_the_rival_of_one():
     network = with_gate(causes, "C", {"X": 0.9, "Y": 0.9}, 0.01)
     result = short(network, "X", "C E", versus=("Z", None))
     check(network, seen(network, "C E"), result)
-    assert "10.0% vs 20.0% X = yes vs Z = yes, before any findings" in prose(result)
-    assert "E = yes points to Y = yes, which explains away C = yes, making X = yes less" in prose(
-        result
-    )
+    assert "X = yes Z = yes 10.0% 20.0% before any findings" in prose(result)
+    assert "E = yes points to Y = yes (98.9% likely), which explains away C = yes" in prose(result)
+    assert "Y = yes, explains away the signs of X = yes" in prose(result)
 
 
 def test_lesser_findings_that_add_up_name_a_rival_and_only_its_own_sign():
@@ -201,7 +223,7 @@ def test_lesser_findings_that_add_up_name_a_rival_and_only_its_own_sign():
     result = short(network, "X", findings)
     assert [step.rival for step in result.account] == [None, "Y3"]
     assert [each.name for each in result.account[1].cause.clues] == ["E3"]
-    said = "E3 = no and 7 more findings together count against other causes (such as Y3"
+    said = "E3 = no and other findings speak against other causes, such as Y3"
     assert said in prose(result)
 
 
@@ -228,7 +250,7 @@ def test_a_weak_sign_that_points_to_a_rival_is_not_given_as_a_reason():
 def test_a_report_is_named_as_one():
     report = likelihood(GRASS.variables["G"], {"yes": 0.9, "no": 0.01})
     said = prose(why(ExactEngine(GRASS), {"G": report}, "R"))
-    assert "because of the report on G" in said
+    assert "the report on G speaks for it" in said
 
 
 def test_a_real_variable_has_an_account_of_its_mean():
@@ -248,7 +270,7 @@ def test_why_not_names_what_speaks_against_it():
     case = consult("car", {"NoStart": "yes", "GaugeEmpty": "no"})
     result = case.why("TankEmpty", against=True)
     assert result.posterior == pytest.approx(case.query("TankEmpty")["yes"])
-    assert re.search("likely: “the gauge [^”]*” speaks against it", prose(result))
+    assert re.search("from 3.0%: “the gauge [^”]*” speaks against it", prose(result))
 
 
 def test_alone_it_names_what_the_leading_fault_leaves_unexplained():
@@ -259,7 +281,7 @@ def test_alone_it_names_what_the_leading_fault_leaves_unexplained():
     expected = {"findings": ["B"], "fault": "Y", "state": "yes"}
     expected["probability"] = pytest.approx(case.query("Y")["yes"])
     assert (result.variable, result.to_json()["unexplained"]) == ("X", [expected])
-    said = "Probably also Y (59.5% likely): that would explain B = yes, which X does not."
+    said = "Probably also Y (59.5% likely), which would explain B = yes."
     assert said in prose(result)
 
 

@@ -55,7 +55,7 @@ def test_a_fault_that_was_observed_is_neither_denied_nor_in_doubt():
 
 def test_a_sign_is_not_put_down_to_a_fault_that_is_ruled_out():
     said = prose(consult(abduce.loads(SIGNS), B="no", OfB="yes").why())
-    assert "Not explained by A: OfB = yes." in said
+    assert "Still unexplained: OfB = yes." in said
 
 
 def test_a_figure_that_stays_the_same_has_no_arrow():
@@ -85,3 +85,46 @@ def test_the_complaint_is_never_put_in_doubt():
     case.repair("PumpBad")
     for turn in case.why("NoStart").turn, case.why("Battery").turn:
         assert not (turn and turn.old)
+
+
+UNMARKED = """
+variable Sex: female, male
+variable Disease: present, absent
+variable Level: high, middle, low
+variable Sign; variable Itch
+prior Sex: 0.6, 0.4
+table Disease given Sex { female: 0.3, 0.7; male: 0.1, 0.9 }
+table Level given Disease { present: 0.2, 0.3, 0.5; absent: 0.1, 0.2, 0.7 }
+table Sign given Disease { present: 0.9; absent: 0.1 }
+table Itch given Level { high: 0.9; middle: 0.2; low: 0.1 }
+"""
+
+
+def test_where_no_fault_is_marked_the_lead_is_a_disease_and_not_a_trait_or_a_level():
+    network = abduce.loads(UNMARKED)
+    result = consult(network, Sign="yes", Itch="yes").why()
+    assert (result.variable, result.state) == ("Disease", "present")
+    assert prose(result).startswith("Disease = present is")
+    said = prose(consult(network, Sign="no").why())
+    assert said.startswith("The findings point to no particular cause, and make Disease = present")
+
+
+def test_why_not_puts_a_rare_fault_down_to_its_rarity_and_not_to_a_weak_finding():
+    text = SIGNS + "variable Weak\ntable Weak given A { yes: 0.6; no: 0.3 }"
+    case = consult(abduce.loads(text.replace("leak: 0.001", "leak: 0.05")), OfA="yes", Weak="no")
+    said = prose(case.why("A", against=True))
+    assert "it is uncommon to begin with (1.0%), and although OfA = yes speaks for it" in said
+
+
+def test_a_faint_finding_is_not_named_beside_a_strong_one():
+    text = SIGNS + "variable Faint\ntable Faint given A { yes: 0.6; no: 0.5 }"
+    text += "\nvariable Fair\ntable Fair given A { yes: 0.9; no: 0.1 }"
+    result = consult(abduce.loads(text), OfA="yes", Faint="yes", Fair="yes").why("A")
+    assert [each.name for each in result.account[0].findings] == ["OfA", "Fair"]
+
+
+def test_one_side_of_a_comparison_is_not_called_another_cause():
+    text = RIVALS + "variable OfB\nnoisy-or OfB { B: 0.9; leak: 0.001 }"
+    said = prose(consult(abduce.loads(text), C="yes", OfB="yes").why("A", vs="B"))
+    assert "OfB = yes speaks for B rather than A" in said
+    assert "other cause" not in said

@@ -53,7 +53,7 @@ LEAST_STEP = math.log(1.3)
 MINOR_STEP, MINOR_POINTS = math.log(2), 0.05
 """The lesser findings share one row only if it stays under either."""
 LEAST_PULL = 0.2
-"""Of the strongest of the lesser findings, for another to be named with it."""
+"""Of the strongest finding of a row, for another to be named with it."""
 NEARLY_SURE = 0.95
 """A step that starts and ends above this is of no interest, whatever it does to the odds."""
 
@@ -177,6 +177,12 @@ def _few(groups: Sequence[Group]) -> list[Group]:
         if sum(each.size >= LEAST_STEP for each in kept) <= FEW_GROUPS:
             break
     rows = sorted(kept[:MOST_GROUPS], key=lambda g: (g.section, -g.way * (g.section != RIVALS)))
+    for at, row in enumerate(rows):
+        # A faint finding that is named beside a strong one passes for its equal.
+        least = min(max(map(abs, row.pulls.values())) * LEAST_PULL, LEAST_STEP)
+        if faint := {name: by for name, by in row.pulls.items() if abs(by) < least}:
+            rest.append(row._replace(pulls=faint))
+            rows[at] = row._replace(pulls={n: by for n, by in row.pulls.items() if n not in faint})
     return rows + _as_rest(rest + kept[MOST_GROUPS:])
 
 
@@ -350,7 +356,7 @@ class _Column:
         group, strength, way = self.groups[at], self._strength(at), self._way(at)
         present = {kinds[name] for name in group.pulls}
         cause = self._cause(at) if way else None
-        about = cause.variable.name if cause else group.about if group.section < RIVALS else None
+        about = cause.variable.name if cause else group.about
         is_rival = cause and not cause.is_upstream and self._is_suspect(cause.variable.name)
         # Those that pull the row's way come first, as they are the ones that get named.
         pull, _ = self.posteriors.pull(group.names, self.above[at])

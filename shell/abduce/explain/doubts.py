@@ -8,9 +8,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from abduce.diagnosis.faults import rank
-from abduce.explain.account import abnormal
+from abduce.explain.account import LEAST_STEP, MINOR_POINTS, abnormal
 from abduce.explain.grouping import can_be_named, is_costly, is_suspect, marks_faults
-from abduce.explain.hypothesis import NOTABLE, Posteriors, chance, divided, largest, odds
+from abduce.explain.hypothesis import NOTABLE, Posteriors, chance, divided, largest, odds, weight
 from abduce.explain.trails import is_fixed, label
 from abduce.inference.exact.engine import ExactEngine
 from abduce.model.findings import Finding, Findings, by_name, in_state, is_settled
@@ -28,6 +28,7 @@ POINTS_TO = 2
 """A finding that multiplies a fault's odds by this much is one of its signs."""
 COMMON = 1 / 3
 """A state that is likelier than this to begin with is not taken for a fault."""
+NOTHING_WRONG = {"no", "none", "absent", "false", "normal", "ok"}
 
 
 class Turn(NamedTuple):
@@ -184,31 +185,59 @@ def _in_doubt(network: Network, findings: Findings) -> list[str]:
 
 
 def leading(engine: ExactEngine, findings: Findings) -> tuple[str, tuple[str, ...]] | None:
-    """The likeliest fault that is in doubt. If none is marked, the root cause that rose most."""
+    """The likeliest fault that is in doubt."""
     network = engine.network
+    if not marks_faults(network):
+        return _leading_cause(engine, findings)
     doubted = _in_doubt(network, findings)
     if not (names := [name for name in doubted if network.variables[name].is_present]):
         return None
     beliefs = engine.beliefs(findings, doubted)
-    if marks_faults(network):
-        first = rank(network, beliefs, names)[0]
-        parts = [part for part in taken_out(network) if part.name in doubted]
-        now = (each for each in findings.values() if each.variable.is_present)
-        still_fails = any(each.state in each.variable.complaints for each in now)
-        if first.total < 0.5 and parts and not still_fails:
-            # Nothing stands out now, which may be because the fault has been put right.
-            was = {p: sum(beliefs[p.name][state] for state in p.original.faults) for p in parts}
-            if was[part := max(was, key=was.__getitem__)] >= 0.5:
-                return part.name, part.original.faults
-        return first.variable, first.to_explain
-    priors, rises = engine.beliefs({}, names), {}
+    first = rank(network, beliefs, names)[0]
+    parts = [part for part in taken_out(network) if part.name in doubted]
+    now = (each for each in findings.values() if each.variable.is_present)
+    still_fails = any(each.state in each.variable.complaints for each in now)
+    if first.total < 0.5 and parts and not still_fails:
+        # Nothing stands out now, which may be because the fault has been put right.
+        was = {p: sum(beliefs[p.name][state] for state in p.original.faults) for p in parts}
+        if was[part := max(was, key=was.__getitem__)] >= 0.5:
+            return part.name, part.original.faults
+    return first.variable, first.to_explain
+
+
+def _leading_cause(engine: ExactEngine, findings: Findings) -> tuple[str, tuple[str, ...]] | None:
+    """Where no fault is marked: the uncommon cause that rose most, or else that moved most.
+
+    Those whose odds doubled come first, and among them the root causes.
+    """
+    network = engine.network
+    causes = {*_in_doubt(network, findings), *network.ancestors(findings)}
+    names = [
+        name
+        for name in network.in_declared_order(causes)
+        if can_be_named(network, name) and network.variables[name].is_present
+        if not is_settled(findings, name) and not is_fixed(network, name)
+    ]
+    if not names:
+        return None
+    priors, beliefs = (engine.beliefs(each, names) for each in ({}, findings))
+    ranks = {}
     for name in names:
         variable, prior, belief = network.variables[name], priors.array(name), beliefs.array(name)
         [at] = abnormal(variable, prior, prior, belief)
-        # A patient's sex is a root cause too, but it is no diagnosis for rising a little.
-        if (divided(odds(belief, at), odds(prior, at)) or 0) >= POINTS_TO and prior[at] < COMMON:
-            rises[name, (variable.states[at],)] = round(belief[at] - prior[at], 9)
-    return max(rises, key=rises.__getitem__, default=None)
+        move, is_root = (
+            weight(divided(odds(belief, at), odds(prior, at))),
+            not network.parents[name],
+        )
+        state = variable.states[at]
+        fine = [each for each in variable.states if each.casefold() in NOTHING_WRONG]
+        # A patient's sex is a root cause too, and a band of a lab value has effects.
+        is_wrong = prior[at] < COMMON if is_root else bool(fine) and state not in fine
+        if is_wrong and prior[at] < 0.5 and abs(move) >= LEAST_STEP:
+            is_doubled, rise = move >= weight(POINTS_TO), round(belief[at] - prior[at], 9)
+            standing = is_doubled, is_doubled and is_root, rise >= MINOR_POINTS
+            ranks[name, (state,)] = *standing, abs(rise)
+    return max(ranks, key=ranks.__getitem__, default=None)
 
 
 def unexplained(posteriors: Posteriors, findings: Findings) -> tuple[Unexplained, ...]:

@@ -12,8 +12,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from abduce.explain.account import Step, account
-from abduce.explain.doubts import Turn, Unexplained, turn, unexplained
-from abduce.explain.grouping import is_suspect, marks_faults
+from abduce.explain.doubts import NOTHING_WRONG, Turn, Unexplained, turn, unexplained
 from abduce.explain.hypothesis import NOTHING, Hypothesis, Posteriors
 from abduce.explain.traces import Trace
 from abduce.explain.trails import KINDS, Kind, Trails, is_fixed, label, pattern_of, setting
@@ -35,7 +34,6 @@ Named = str | tuple[str, ...] | None
 
 _OPEN_ROOTS, _MOST_ROOTS = 8, 300
 """More than an account has rows for; and as many as can be weighed in a few seconds."""
-NOTHING_WRONG = {"no", "none", "absent", "false", "normal", "ok"}
 
 
 @dataclass(frozen=True)
@@ -73,7 +71,6 @@ class Explanation(Result):
     irrelevant: tuple[str, ...]
     is_leading: bool
     """Whether it was chosen for the user: the leading fault, or else what moved most."""
-    is_suspect: bool
     has_known_fault: bool
     """Whether a finding settles that some other fault is there."""
     against: bool
@@ -226,7 +223,6 @@ def why(
         | dict.fromkeys(decisions, "decided"),
         deviations=(float(before[1]), float(after[1])) if hypothesis.variable.is_real else None,
         is_leading=leading,
-        is_suspect=is_suspect(network, name, marks_faults(network)),
         has_known_fault=any(
             each.variable.is_present and each.state in each.variable.faults
             for each in findings.values()

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import zip_longest
 from typing import NamedTuple
 
-from abduce.explain.account import LEAST_STEP, MINOR_POINTS, NEARLY_SURE, Step
+from abduce.explain.account import LEAST_STEP, MINOR_POINTS, MINOR_STEP, NEARLY_SURE, Step
 from abduce.explain.doubts import Turn
 from abduce.explain.hypothesis import side
 from abduce.explain.why import Explanation
@@ -20,11 +20,9 @@ from abduce.views.wording import agreeing
 MOST_LINES = 14
 MOST_NAMED = 4
 MOST_UNEXPLAINED = 2
-MOST = 0.6
-"""Of the whole move, for a reason to be the main one."""
-LARGE = 0.1
-"""A setback of so many points is named in the headline."""
-RARE = 0.02
+MUCH, LARGE = 0.25, 0.1
+"""The headline names a setback of that share of the column's range, or of so many points."""
+_EASED = "other causes have become less likely"
 _BEFORE = "before the repair"
 _MARKS = {"+": ("↑ to", UP), "-": ("↓ to", DOWN)}
 """A bare + or - makes the running total pass for the size of the step."""
@@ -52,7 +50,7 @@ def lines(explanation: Explanation, width: int, kind: type["Teller"]) -> list[Li
         closing = [each for each in closing if most or each != teller.reasoning()]
         drawn: list[Line] = [
             *paragraph(headline, width, look=NAME),
-            *column(((row.sign, row.value, row.text) for row in rows), width),
+            *teller.drawn(rows, width),
             *(line for each in closing for line in paragraph(each, width)),
         ]
         if len(drawn) <= MOST_LINES:
@@ -86,6 +84,9 @@ class Teller(Rows):
         rows = [row._replace(text=brief(row.text)) for row in self.rows()]
         return Told(brief(headline), rows, list(map(brief, self.closing())))
 
+    def drawn(self, rows: Sequence[Entry], width: int) -> list[list[Part]]:
+        return column(((row.sign, row.value, row.text) for row in rows), width)
+
     def headline(self) -> str:
         result, subject = self.result, self.subject
         variable = result.variables[result.variable]
@@ -98,22 +99,55 @@ class Teller(Rows):
                 return f"{subject} {stands} whatever is seen, because {act}."
             reason = "no finding bears on it" if result.irrelevant else "there are no findings yet"
             return f"{subject} {stands}: {reason}."
+        move = {1: f", up from {self.start}", -1: f", down from {self.start}", 0: ""}[self._net()]
+        answer = f"{stands}{move}: {self._reason()}."
         if result.against:
-            return self._objection(subject)
-        answer = f"{stands}{self._reason()}."
-        is_only = [each.name for each in result.variables.values() if each.faults] == [
-            variable.name
-        ]
-        if not result.is_leading or is_only or (result.is_suspect and result.posterior >= 0.5):
+            return self._objection(subject, answer)
+        return self._lead(subject, answer) if result.is_leading else f"{subject} {answer}"
+
+    def _objection(self, subject: str, answer: str) -> str:
+        """`why not` is answered first: by what speaks against it, and by its being rare."""
+        result = self.result
+        is_rare = result.prior < UNCOMMON and max(self.levels) < 0.5
+        if not any(self.shows(each) and each.strength < 0 for each in self.steps):
+            rare = "; it is just uncommon to begin with" * is_rare
+            return f"Nothing speaks much against {subject}{rare}. It {answer}"
+        if result.posterior >= 0.5:
+            return f"{subject} {answer.replace('is', 'is in fact', 1)}"
+        if self._net() < 0 or not is_rare:
             return f"{subject} {answer}"
-        if result.is_suspect and result.posterior >= UNCOMMON and result.strength > 0:
+        pro, con = self._clause(1), self._clause(-1)
+        rest = f"although {pro}, {con}" if pro and con else "the findings raise it only a little"
+        if not self._net() and not self._main(-1)[1]:
+            rest = self._reason()
+        elif pro and not con:
+            rest = f"it is not enough that {pro}"
+        start = f"it is uncommon to begin with ({self.start})"
+        return f"{subject} is only {self.now} likely: {start}, and {rest}."
+
+    def _lead(self, subject: str, answer: str) -> str:
+        """A bare `why` says so if its subject is no clear answer."""
+        result = self.result
+        faults = [each.name for each in result.variables.values() if each.faults]
+        is_fault = result.variable in faults
+        has_risen = result.strength >= LEAST_STEP and result.prior < 0.5
+        is_only = faults == [result.variable] or not (
+            faults or "diagnostic" in result.kinds.values()
+        )
+        if is_only or (result.posterior >= 0.5 and (has_risen or is_fault)):
+            return f"{subject} {answer}"
+        if result.posterior >= UNCOMMON and has_risen:
             return f"The best lead so far, {subject}, {answer}"
-        if variable.faults:
+        if is_fault:
             other = "other " * result.has_known_fault
             return f"No {other}fault stands out. The likeliest, {subject}, {answer}"
-        if result.is_suspect and result.strength > 0:
+        if has_risen:
             return f"No cause stands out. The best lead, {subject}, {answer}"
-        return f"{subject} {answer} The findings change nothing else as much."
+        none = "The findings point to no particular cause"
+        if self._net() < 0:
+            fallen = f"make {subject} less likely ({self.now}, down from {self.start})"
+            return f"{none}, and {fallen}: {self._reason()}."
+        return f"{none}. They bear most on {subject}, which {answer}"
 
     def act(self, name: str) -> str:
         """What holds this variable at one value, if anything does."""
@@ -123,114 +157,105 @@ class Teller(Rows):
                 return f"{self.held(each)} was {verb}" if verb else f"{each} is set"
         return ""
 
-    def strongest(self, way: int) -> Step | None:
-        """What matters given everything else, and not what happens to come first."""
-        rows = [each for each in self.steps if side(each.strength) == way]
-        rows = [each for each in rows if each.way] or rows
-        most = max((way * each.strength for each in rows), default=0)
-        rows = [each for each in rows if not each.is_rest or way * each.strength == most]
-        if way > 0 and self.result.states:
-            # A row that only turns the nearly sure into the certain is not the reason.
-            rows = [each for each in rows if self.before(each) <= NEARLY_SURE] or rows
-        return max(rows, key=lambda each: (way * each.last, way * each.strength), default=None)
-
-    def _because(self, step: Step) -> str:
-        """That row; and if it is not most of the move, the other direct ones that go its way."""
-        alike = [each for each in self.steps if side(each.strength) == side(step.strength)]
-
-        def is_most(rows: Sequence[Step]) -> bool:
-            """Both in odds and in the points that the reader sees."""
-            strength, points = sum(each.strength for each in rows), sum(map(self.points, rows))
-            is_longest = points >= sum(map(self.points, alike)) * MOST
-            return is_longest and abs(strength) >= abs(self.result.strength) * MOST
-
-        rows = [step]
-        if step.cause or not is_most(rows):
-            rows += (each for each in alike if each.way and each is not step)
-        # Ruling out a rival is no reason by itself: it only leaves the signs to this cause.
-        eased = [each for each in rows if each.way > 0 and each.cause and each.cause.is_rival]
-        direct = [each for each in rows if each not in eased and not each.is_rest]
-        if not direct and step.is_rest and len(step.findings) > 2:
-            return f"as small effects add up, the largest from {mention(step.findings[0])}"
-        columns = zip_longest(*map(self.direct, direct or [step]))
-        findings = [each for column in columns for each in column if each]
-        most = min(self.most, 2 if self.subject.startswith("“") else 3)
-        reasons = self.listed(findings, most)
-        is_all = len(alike) <= max(len(direct), 1)
-        is_main = is_all or is_most(direct)
-        # A second count, beside those in the rows, only confuses.
-        if len(findings) > most or not (is_main or eased):
-            reasons = f"{self.listed(findings[: min(most, 2)], 2)}, among others"
-        if eased and direct:
-            return f"because of {reasons}, and because other causes have become less likely"
-        return (
-            f"{'mainly ' * (is_main and not is_all and len(findings) <= most)}because of {reasons}"
+    def _going(self, way: int) -> list[Step]:
+        """The rows that go that way, led by what matters given everything else."""
+        rows = [each for each in self.steps if each.way == way]
+        # A row that only turns the nearly sure into the certain is not the reason.
+        is_sure = way > 0 and bool(self.result.states)
+        return sorted(
+            rows,
+            key=lambda each: (
+                each.is_rest or (is_sure and self.before(each) > NEARLY_SURE),
+                -way * each.last,
+                -way * each.strength,
+            ),
         )
 
-    def _reason(self, despite: bool = True) -> str:
+    def _net(self) -> int:
+        """Which way the findings take it in all, if that is worth a word."""
         result = self.result
-        pro, con = self.strongest(1), self.strongest(-1)
         is_far = bool(result.states) and abs(result.posterior - result.prior) >= MINOR_POINTS
-        is_unopposed = len({side(each.strength) for each in self.steps if self.shows(each)}) == 1
-        is_moved = is_far or is_unopposed or abs(result.strength) >= LEAST_STEP
-        way = side(result.strength) * is_moved
-        is_halved = result.posterior < (result.prior + max(self.levels)) / 2
-        is_lost = way <= 0 or (is_halved and result.posterior < LARGE)
-        if con and con.explains_away and result.posterior < 0.5 and is_lost:
-            return f": {self._dismissal()}"
-        if main := pro if way > 0 else con if way < 0 else None:
-            moved = f"{'up' if way > 0 else 'down'} from {self.start}"
-            reason = f", {moved}, {self._because(main)}"
-            if despite and main is pro and con and self.points(con) > LARGE:
-                if con.explains_away:
-                    reason += f", although {self._dismissal(is_introduced=True)}"
-                elif not con.cause and not con.is_rest:
-                    reason += f", despite {self.listed(con.reasons, 1)}"
-            return reason if self.start != self.now else ", as before"
-        if pro and con and self.shows(pro) and self.shows(con):
-            return ": the findings for and against it about cancel out"
-        return ": the findings say little about it"
+        ways = {side(each.strength) for each in self.steps if self.shows(each)}
+        is_moved = is_far or len(ways) == 1 or abs(result.strength) >= LEAST_STEP
+        is_dismissed = any(each.explains_away for each in self.steps)
+        if is_dismissed and not is_far and 0 < result.strength < MINOR_STEP:
+            is_moved &= not is_undone(result.prior, max(self.levels), result.posterior)
+        return side(result.strength) * (is_moved and self.start != self.now)
 
-    def _objection(self, subject: str) -> str:
-        result, con = self.result, self.strongest(-1)
-        is_likely = result.posterior >= 0.5
-        stands = f"{subject} is {'in fact ' * is_likely}{self.now} likely"
-        if not con or not con.way:
-            sequel = "; it was just unlikely to begin with" * (
-                result.posterior < 0.5 and result.prior < UNCOMMON
-            )
-            return f"{stands}{self._reason()}. Nothing speaks strongly against it{sequel}."
-        reason = f"{self.listed(con.reasons, 2)} {agreeing('speak', con.reasons)} against it"
-        if con.explains_away:
-            reason = self._dismissal(is_introduced=is_likely)
-        if is_likely:
-            return f"{stands}{self._reason(despite=False)}, although {reason}."
-        start = f"it is uncommon to begin with ({self.start}), and " * (result.prior < UNCOMMON)
-        if start and result.posterior > (result.prior + max(self.levels)) / 2 > result.prior:
-            return f"{stands}: {start}the signs are not enough."
-        if abs(result.strength) < LEAST_STEP and not con.explains_away:
-            return f"{stands}: {start}the findings for and against it about cancel out."
-        is_rare = max(self.levels) < RARE
-        return f"{stands}: {'it is rare to begin with, and ' * is_rare}{reason}."
+    def _reason(self) -> str:
+        """What takes it where it ends, and what goes the other way if that is much."""
+        net, pro, con = self._net(), self._clause(1), self._clause(-1)
+        span = max(self.levels) - min(self.levels)
 
-    def _dismissal(self, is_introduced: bool = False) -> str:
-        causes = [each.cause for each in self.steps if each.cause and each.explains_away]
-        taken = [*dict.fromkeys(sign for each in causes for sign in each.signs)]
+        def is_much(way: int) -> bool:
+            rows = (each for each in self._going(way) if not each.is_rest)
+            return sum(map(self.points, rows)) >= min(span * MUCH, LARGE)
+
+        if pro and con and self._main(-1)[1] and (net <= 0 or is_much(-1) or self.result.against):
+            return f"{pro}, but {con}"
+        if pro and con and net and (is_much(-net) or (self.result.against and net > 0)):
+            return f"{pro}, but {con}" if net > 0 else f"{con}, although {pro}"
+        if pro and con and not net and span >= LARGE:
+            return f"{pro}, but {con} about as much"
+        if net > 0 and self._main(1)[0] != self._going(1):
+            return f"{pro}, and {_EASED}"
+        if net:
+            slight = f"the findings {'raise' if net > 0 else 'lower'} it a little"
+            return (pro if net > 0 else con) or slight
+        if len({side(each.strength) for each in self.steps if self.shows(each)}) > 1:
+            return "the findings for and against it about cancel out"
+        return "the findings say little about it"
+
+    def _main(self, way: int) -> tuple[list[Step], bool]:
+        """The rows of the kind that does most that way, and whether they are about rivals.
+
+        Ruling out a rival is no reason by itself: it only leaves the signs to this cause.
+        """
+        rows = self._going(way)
+        rivals = [each for each in rows if each.cause and each.cause.is_rival]
+        direct = [each for each in rows if each not in rivals]
+        most = sum(map(self.points, rivals)) > sum(map(self.points, direct))
+        is_rivals = bool(rivals) and (not direct or (way < 0 and most))
+        return rivals if is_rivals else direct, is_rivals
+
+    def _clause(self, way: int) -> str:
+        """What speaks for it, or against it, in one clause."""
+        rows, is_rivals = self._main(way)
+        if is_rivals:
+            return _EASED if way > 0 else self._dismissal(rows)
+        if not rows:
+            return ""
+        own = [each for each in rows if not each.is_rest or not each.findings[2:]]
+        own = [each for each in own if each.kind != "intercausal"] or own
+        columns = zip_longest(*map(self.direct, own))
+        findings = [each for column in columns for each in column if each] or rows[0].findings[:1]
+        most = min(self.most, 2 if findings[0].variable.phrases else 3)
+        said = [*map(mention, findings[:most])]
+        # A second count, beside those in the rows, only confuses.
+        if more := sum(len(each.reasons) for each in rows) - len(said):
+            said = [*said[:2], "other findings" if more + len(said[2:]) > 1 else "one more finding"]
+        verb = f"{agreeing('speak', said)} {'for' if way > 0 else 'against'}"
+        if not self.result.states:
+            verb = agreeing("raise" if way > 0 else "lower", said)
+        return f"{words.listing(said)} {verb} it"
+
+    def _dismissal(self, rows: Sequence[Step]) -> str:
+        causes = [each.cause for each in rows if each.cause]
+        rivals = words.listing(event(each.variable, each.states) for each in causes)
+        rivals = f"{'other causes' if causes[1:] else 'another cause'}, {rivals},"
+        if not all(each.explains_away for each in rows):
+            return f"{rivals} could also account for that"
         signs = {f for each in self.steps if each.way > 0 for f in each.findings}
         signs = {each for each in signs if self.result.kinds[each.name] == "diagnostic"}
-        whole = (each.cause for each in self.steps if each.explains_away and self.is_whole(each))
+        whole = (each.cause for each in rows if self.is_whole(each))
         is_whole = signs <= {sign for each in whole if each for sign in each.signs}
         is_whole |= is_undone(self.result.prior, max(self.levels), self.result.posterior)
-        rivals = words.listing(event(each.variable, each.states) for each in causes)
-        if not rivals.startswith("“"):
-            rivals = f"{'other causes' if causes[1:] else 'another cause'}, {rivals},"
-        explains = f"{rivals} {'partly ' * (not is_whole)}{agreeing('explain', causes)}"
-        if is_introduced:
-            return f"{explains} that away"
-        named = sorted(signs.union(taken), key=lambda each: (each not in taken, each.name))
-        if len(named) > 1 and (named[2:] or rivals.startswith("“")):
-            return f"there are signs of it, but {explains} them away"
-        return f"{self.listed(named, 2)} would suggest it, but {explains} that away"
+        explains = agreeing("explain", causes)
+        if is_whole:
+            return f"{rivals} {'largely ' * (self._net() > 0)}{explains} that away"
+        if signs <= {sign for each in causes for sign in each.signs}:
+            return f"{rivals} partly {explains} that away"
+        return f"{rivals} {explains} some of that away"
 
     def closing(self) -> Iterator[str]:
         if self.result.unexplained:
@@ -238,22 +263,22 @@ class Teller(Rows):
         yield from filter(None, [self.reasoning(), self._turn()])
 
     def _unexplained(self) -> Iterator[str]:
-        left = self.result.unexplained
+        left, gaps = self.result.unexplained, []
         shown = left[: min(MOST_UNEXPLAINED, self.most)]
-        for at, each in enumerate(shown):
+        for each in shown:
             name = event(each.fault, each.states)
             fault = f"{name} ({rounded(each.probability)} likely)"
             signs = self.listed(each.findings, 3)
-            gap = f", which {self.subject} does not" * (not at)
             if each.probability == 1:
-                yield f"Known already: {name}. That explains {signs}{gap}."
+                yield f"Known already: {name}. That explains {signs}."
             elif each.probability >= 0.5:
-                yield f"Probably also {fault}: that would explain {signs}{gap}."
+                yield f"Probably also {fault}, which would explain {signs}."
             else:
-                due = f", which may be due to {fault}" * (each.probability > 0)
-                yield f"Not explained by {self.subject}: {signs}{due}."
-        if more := sum(len(each.findings) for each in left[len(shown) :]):
-            yield f"That leaves {words.count(more, 'more abnormal finding')}."
+                gaps.append(signs + f", possibly from {fault}" * (each.probability >= MINOR_POINTS))
+        if more := [each for one in left[len(shown) :] for each in one.findings]:
+            gaps.append(self.listed(more, 2))
+        if gaps:
+            yield f"Still unexplained: {'; '.join(gaps)}."
 
     def reasoning(self) -> str:
         """The pattern of the rows that matter."""

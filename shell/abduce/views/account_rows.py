@@ -3,12 +3,13 @@
 An author's phrase may be a clause or a noun, so inside a sentence it is quoted and never inflected.
 """
 
+import math
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from abduce.explain.account import LEAST_STEP, NEARLY_SURE, Cause, Step
 from abduce.explain.hypothesis import divided, side, weight
-from abduce.explain.why import NOTHING_WRONG, Explanation
+from abduce.explain.why import Explanation
 from abduce.model.findings import Finding
 from abduce.model.stages import Copy
 from abduce.model.variable import Variable
@@ -19,6 +20,7 @@ from abduce.views.wording import agreeing, amount
 VISIBLE = 0.03
 """Nobody calls a step of so many points little difference."""
 UNCOMMON = 0.25
+MOST_TIMES = 1000
 
 
 class Entry(NamedTuple):
@@ -56,9 +58,10 @@ def mention(finding: Finding) -> str:
     return variable.shown + str(finding).removeprefix(variable.name)
 
 
-def _sounds_fine(finding: Finding) -> bool:
-    """Given as a sign of a fault, such a finding looks like a slip."""
-    return not finding.variable.phrases and (finding.state or "").casefold() in NOTHING_WRONG
+def _is_evident(sign: Finding, way: int) -> bool:
+    """Nobody asks why a sign that is there speaks for its cause, or one that the author words."""
+    variable = sign.variable
+    return bool(variable.phrases) or sign.state == (variable.yes if way > 0 else variable.no)
 
 
 def _is_live(cause: Cause) -> bool:
@@ -150,39 +153,43 @@ class Rows:
             return self.lesser(step, "make", "little difference")
         # A shared cause that stays unlikely is only the route, and no reason.
         if (cause := step.cause) and (cause.is_rival or (cause.is_upstream and _is_live(cause))):
-            return self._about_cause(step, cause)
+            return self.about_cause(step, cause)
         verb = "raise" if step.strength > 0 else "lower"
         if not step.way:
             is_little = abs(weight(divided(step.probability, self.before(step)))) < LEAST_STEP
-            extent = "a little" if is_little else "somewhat"
+            extent = "a little" if is_little else f"somewhat{self.led_by(step)}"
             return self.lesser(step, verb, f"it {extent}")
         if step.is_rest and len(step.findings) > 2:
-            return self.lesser(step, f"together {verb}", f"it{self._led_by(step)}")
-        note, fit = "", "better" if step.way > 0 else "less well"
-        if cause and cause.signs:
-            signs = f"{self._signs(step, cause)} {agreeing('fit', cause.signs)}"
-            note = f"in that light, {signs} it {fit}"
-        elif step.contrary == len(step.findings):
-            note = "taken together" * (step.contrary > 1)
-        elif step.kind == "intercausal":
-            note = f"in that light, the signs above fit it {fit}"
-        elif step.kind == "diagnostic" and step.way > 0 and all(map(_sounds_fine, step.reasons)):
-            note = f"more common with {self.subject}"
-        elif step.via and step.kind == "common cause":
-            note = f"through {self.result.variables[step.via].shown}, which affects both"
-        elif step.via and self.most > 1 and not step.findings[0].variable.phrases:
-            note = f"through {self.result.variables[step.via].shown}"
-        said = self._names(self.direct(step)) + f" ({note})" * bool(note)
-        if indirect := len(step.reasons) - len(self.direct(step)):
-            said += f", helped by {words.count(indirect, 'finding')} about other causes"
+            return self.lesser(step, f"together {verb}", f"it{self.led_by(step)}")
+        said = self.names(step.reasons) + self._note(step)
         if contrary := step.findings[len(step.reasons) :]:
             said += f", outweighing {self.listed(contrary, 1)}"
         return said
 
-    def _led_by(self, step: Step) -> str:
-        if self.result.kinds[step.findings[0].name] == "intercausal":
-            return ", by what they say of other causes"
-        return f", led by {mention(step.findings[0])}"
+    def _note(self, step: Step) -> str:
+        """Where the link is not evident, its route, or the likelihood ratio behind the step.
+
+        Below the first row that ratio would depend on the rows above, which is slow to read.
+        """
+        via = f"through {self.result.variables[step.via].shown}" if step.via else ""
+        if step.kind == "intercausal":
+            return f" (indirectly{f', {via}' * bool(via)})"
+        is_plain = step.kind == "causal" or all(_is_evident(f, step.way) for f in step.reasons)
+        if is_plain or step.contrary or self.most == 1:
+            return ""
+        if step is not self.steps[0] or not self.result.states or math.isinf(step.strength):
+            return f" ({via})" * bool(via and not self.result.states)
+        times = math.exp(min(abs(step.strength), math.log(MOST_TIMES)))
+        figure = f"{times:.1f}" if times < 2.95 else f"{float(f'{round(times):.2g}'):,.0f}"
+        often = f"{'over ' * (round(times) == MOST_TIMES)}{figure} times as common"
+        together = "together " * (len(step.findings) > 1)
+        return f" ({together}{often} {'with' if step.way > 0 else 'without'} it)"
+
+    def led_by(self, step: Step) -> str:
+        if not step.findings[1:]:
+            return ""
+        is_indirect = self.result.kinds[step.findings[0].name] == "intercausal"
+        return f", led by {mention(step.findings[0])}" + " (indirectly)" * is_indirect
 
     def lesser(self, step: Step, verb: str, how: str) -> str:
         """The last row counts the findings that have no bearing too."""
@@ -191,55 +198,50 @@ class Rows:
             return f"{mention(step.findings[0])} {verb}s {how}"
         return f"{'the remaining ' * (len(self.steps) > 1)}{count:,} findings {verb} {how}"
 
-    def _names(self, findings: Sequence[Finding]) -> str:
+    def names(self, findings: Sequence[Finding]) -> str:
         """A list that stands by itself, where phrases need no quotes."""
         said = list(map(mention, findings))
         names = [each[1:-1] if each.startswith("“") else each for each in said]
         joint = ", " if names == said else "; "
-        if len(names) <= self.most:
+        if len(names) <= max(self.most, 2):
             return joint.join(names)
         shown = max(1, self.most - 1)
         return f"{joint.join(names[:shown])}{joint.strip(', ')} and {len(names) - shown:,} more"
 
-    def _about_cause(self, step: Step, cause: Cause) -> str:
+    def about_cause(self, step: Step, cause: Cause) -> str:
         name, rose = event(cause.variable, cause.states), cause.after > cause.before
-        moved = f"{name} ({rounded(cause.after)} likely)"
-        is_few = len(cause.clues) == len(step.findings) <= min(2, self.most)
-        clues = cause.clues if is_few else cause.clues[:1] or step.findings
-        signs, subject = self._signs(step, cause), self.listed(clues, 2)
-        if others := len(step.findings) - len(clues):
-            subject += f" and {words.count(others, 'more finding')} together"
-        elif not cause.clues:
-            subject = (
-                f"{len(clues):,} other findings together" if clues[2:] else f"{subject} indirectly"
-            )
+        findings = cause.clues or step.findings
+        is_few = len(findings) == len(step.findings)
+        subject = self.listed(findings, 3 if is_few else 2)
+        if not is_few:
+            # The others are no signs of this cause, so they are not counted as such.
+            said = [*map(mention, findings[: 1 + (rose and self.most > 1)])]
+            more = "other findings" if step.findings[len(said) + 1 :] else "one more finding"
+            subject, findings = words.listing([*said, more]), step.findings
+        signs, speaks = self._signs(step, cause), agreeing("speak", findings)
         is_seen = (
-            len(step.findings) == 1 and clues[0].name == cause.variable.name and clues[0].is_hard
+            not findings[1:] and findings[0].name == cause.variable.name and findings[0].is_hard
         )
+        if cause.is_rival and not rose:
+            rival = f"{speaks} against {name}, another cause of {signs}"
+            if is_seen:
+                rival = f"rules out another cause of {signs}"
+            elif cause.is_one_of_many or not is_few:
+                rival = f"{speaks} against other causes, such as {name}"
+            return f"by elimination: {subject} {rival}"
         if step.explains_away:
             role = f"which {self.explains(step)} {signs}"
-        elif cause.is_rival and rose:
-            role = f"which could also have caused {signs}"
-        elif cause.is_rival and is_seen:
-            return f"{subject} rules out another cause of {signs}"
         elif cause.is_rival:
-            rival = (
-                f"other causes (such as {name})"
-                if cause.is_one_of_many
-                else f"another cause ({name})"
-            )
-            counts = agreeing("count", step.findings)
-            own = "this one" if self.subject.startswith("“") else self.subject
-            return f"{subject} {counts} against {rival}, leaving {own} more likely"
+            role = f"which could also have caused {signs}"
         else:
             role = f"which makes {self.subject}" if rose or is_seen else f"so {self.subject} is"
             role += f" {'more' if step.way > 0 else 'less'} likely"
-        if is_seen and role.startswith("which"):
+        if is_seen:
             return subject + role.removeprefix("which")
-        if not is_seen:
-            verb, how = ("point", "to") if rose else ("speak", "against")
-            subject += f" {agreeing(verb, step.findings)} {how} {moved}"
-        return f"{subject}, {role}"
+        verb = f"{agreeing('point', findings)} to" if rose else f"{speaks} against"
+        if not cause.clues:
+            verb = f"indirectly {speaks} {'for' if rose else 'against'}"
+        return f"{subject} {verb} {name} ({rounded(cause.after)} likely), {role}"
 
     def _signs(self, step: Step, cause: Cause) -> str:
         if len(cause.signs) < 2:
