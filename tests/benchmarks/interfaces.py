@@ -13,8 +13,10 @@ import numpy as np
 
 import abduce
 from abduce.consult import case as cases
+from abduce.consult import changes
 from abduce.consult.record import Record
 from abduce.explain import doubts
+from abduce.inference.beliefs import Marginals
 from abduce.inference.temporal import steps
 from abduce.model.findings import observed
 from abduce.shell import journal
@@ -103,6 +105,10 @@ def all_distinct(columns, count):
     return range(count), np.arange(count)
 
 
+def all_stirred(layout, gaps):
+    return Marginals(layout, gaps + 1)
+
+
 def converting(data):
     return dumps(result._plain(data))
 
@@ -118,6 +124,12 @@ def special_paths(folder):
 
     def retracting():
         seen.retract(first.name), seen.beliefs(), seen.undo(), seen.beliefs()
+
+    andes = abduce.Consultation(abduce.load(folder / "andes.bif.gz"))
+    sign = andes.network.variables[andes.network.order[-1]]
+
+    def moving():
+        andes.observe(sign.name, sign.states[0]).moves(), andes.undo()
 
     def drawing(picture=picture):
         layers.cache_clear()
@@ -138,6 +150,7 @@ def special_paths(folder):
         "One plain finding": (*observing, Record, "observe", entering),
         "Findings that cannot clash": (*observing, Record, "_unconstrained", forgotten),
         "Retracting in place": ("`retract`, `beliefs`", retracting, Record, "retract", rebuilding),
+        "Passing over the unmoved": ("`observe`, andes", moving, changes, "Marginals", all_stirred),
         "Halving the suspects": ("a clash, link", clash(link), cases, "_minimal", dropping_each),
         "Keeping a log's columns": ("`reload`", reloading, cases, "_is_alike", lambda *_: False),
         "Spelling like rows once": ("`save`", keeping, steps, "distinct_rows", all_distinct),

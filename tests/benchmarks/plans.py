@@ -1,6 +1,7 @@
 """What it costs to follow `plan`, beside the optimum and beside diagnosing first; and its time.
 
 Run as `python -m tests.benchmarks.plans [--problems N] [--failures N] [--networks NAME...]`.
+`--settings` does without each setting of the search, on the first network.
 """
 
 import argparse
@@ -15,7 +16,7 @@ import numpy as np
 from abduce import storage
 from abduce.consult.consultation import Consultation
 from abduce.consult.planning import job_of, plan
-from abduce.diagnosis import rollout
+from abduce.diagnosis import futures, rollout
 from abduce.diagnosis.plan import Step
 from abduce.io.language.reader import read
 from tests.benchmarks import tables
@@ -25,6 +26,15 @@ from tests.diagnosis.repair_oracle import Machine, Problem
 CONFIDENT = 0.9
 PAID_TESTS = 16
 """The bound can search among so many. It gives the results of all cheaper ones free."""
+SETTINGS = {
+    "As it is": (futures, "CASES", futures.CASES),
+    "1,000 cases": (futures, "CASES", 1000),
+    "One first test": (rollout, "_FIRST_TESTS", 1),
+    "One first repair": (rollout, "_FIRST_REPAIRS", 1),
+    "No doubt": (rollout, "_DOUBT", 1e-9),
+    "No least branch": (rollout, "_FEWEST", 0),
+    "Nothing remembered": (rollout._Rollout, "_weighed", property(lambda _: {}, lambda *_: None)),
+}
 
 
 def failures(network, count):
@@ -177,13 +187,36 @@ def many_tests(faults=20, tests=400):
             tables.row(kept, f"{plan(case.case).expected_cost:.0f}")
 
 
+def settings(problems, name, count):
+    """Each setting of the simulated search, beside a plainer one."""
+    network = storage.load(name)
+    machines, small = list(failures(network, count)), list(map(Problem, range(problems)))
+    optima = [each.optimum(each.start) for each in small]
+    headings = "Setting", "Over the optimum", f"Cost on {name}", "Change", "CPU s"
+    tables.heading(f"Following `plan` on {problems} problems and {count} failures.", *headings)
+    usual = None
+    for title, (owner, setting, value) in SETTINGS.items():
+        with mock.patch.object(owner, setting, value, create=True):
+            paid = [each.cost_of_following(each.case(), each.start) for each in small]
+            start = time.process_time()
+            bills = np.array([*costs(network, machines, by_plan)])[:, 0]
+        seconds, usual = time.process_time() - start, bills if usual is None else usual
+        change = f"{(bills - usual).mean():+.1f} ± {(bills - usual).std(ddof=1) / count**0.5:.1f}"
+        ratio = f"{np.divide(paid, optima).mean():.4f}"
+        tables.row(title, ratio, f"{bills.mean():.1f}", change, f"{seconds:.0f}")
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", nargs="?", help="not needed; every benchmark takes one")
     parser.add_argument("--problems", type=int, default=100)
     parser.add_argument("--failures", type=int, default=300)
     parser.add_argument("--networks", nargs="+", default=["satellite", "station"])
+    parser.add_argument("--settings", action="store_true", help="only do without each setting")
     arguments = parser.parse_args()
+    if arguments.settings:
+        settings(arguments.problems, arguments.networks[0], arguments.failures)
+        return
     speed()
     many_tests()
     if arguments.problems:

@@ -1,7 +1,7 @@
 """The bundled refrigeration plant, from the complaint to the repair."""
 
 from itertools import product
-from math import prod
+from math import exp, prod
 
 import pytest
 
@@ -44,6 +44,35 @@ def test_a_warm_room_by_enumeration():
         warm, torn = warm + chance, torn + chance * seal
     case = case_with({"Dairy.Air": "9 °C", "PlantWeak": "no", "BreakerOut": "no"})
     assert case.query("Dairy.SealTorn")["yes"] == pytest.approx(torn / warm, abs=1e-12)
+
+
+def test_with_the_whole_plant_weak_the_weather_is_worth_asking():
+    """One compressor copes unless it is hot, so half a minute says where to look."""
+    dirty, burnt = 1 - 0.994**6, [1 - exp(-1.5e-6 * hours) for hours in (20000, 8000)]
+    down = [1 - (1 - each) * 0.985 for each in burnt]
+    starved = 1 - (1 - 0.015 * 0.6 - 0.002) * (1 - 0.007 * 0.8)
+
+    def blamed(hot):
+        weak = first = 0.0
+        for states in product((0, 1), repeat=6):
+            breaker, choked, fan, short, one, two = states
+            priors = zip((0.004, dirty, 0.006, starved, *down), states, strict=True)
+            chance, on = prod(p if s else 1 - p for p, s in priors), 1 - breaker
+            calm = (0.9 * 0.4**hot) ** (choked * on) * 0.15 ** (fan * on)
+            normal = 0.995 * (0.2 * 0.4**hot) ** (choked * on) * 0 ** (fan * on)
+            normal *= 0.85 ** (hot * on)
+            pumping = normal + 0.8 * (calm - normal + 0.05 * (1 - calm))
+            copes = on * (1 - one * two) * pumping * 0.1**short * 0.3 ** (hot * (one or two))
+            weak, first = weak + chance * (1 - copes), first + chance * (1 - copes) * one
+        return first / weak * burnt[0] / down[0]
+
+    case = case_with({"TooWarm": "yes", "PlantWeak": "yes"})
+    plant = case_with({"PlantWeak": "yes"})
+    found = [plant.query("C1.Burnt", given={"HotDay": each})["yes"] for each in ("no", "yes")]
+    assert found == pytest.approx([blamed(0), blamed(1)])
+    assert found[1] > 3 * found[0]
+    (asking,) = (each for each in case.plan().courses if each.step.variable == "HotDay")
+    assert asking.expected_cost < case.plan(skip="HotDay").expected_cost
 
 
 def test_learning_mends_a_wrong_strength_from_all_three_rooms():

@@ -244,6 +244,13 @@ def test_consult_asks_the_tests_that_are_worth_their_cost_first():
     assert "bits" in shell.do("stop", "consult faults")["question"]
 
 
+def test_a_report_does_not_count_a_decision_among_the_findings(tmp_path):
+    case = Talk("load throat", "Fever = yes", "Swab = yes", "Result = positive").consultation
+    told = case.report(tmp_path / "case.html").explanation
+    assert [row.variable for row in told.ledger] == ["Result", "Fever"]
+    assert told.to_json() == case.why(full=True).to_json()
+
+
 def test_no_command_fails_but_in_words(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     session = Session(COMMANDS)

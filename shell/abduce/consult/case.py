@@ -24,6 +24,7 @@ from abduce.support.errors import AbduceError, ImpossibleEvidence, TooLarge
 
 if TYPE_CHECKING:
     from abduce.consult.timeline import Span, Timeline
+    from abduce.explain.why import Explanation, Named
 
 
 class Entry(NamedTuple):
@@ -224,6 +225,16 @@ class Case(NamedTuple):
         exact = self.reading(findings) if self.stages else self.exact
         return Case(self.base, exact, self.interventions, findings, *self[4:])
 
+    def with_roots_set(self) -> "Case":
+        """Seeing a root is the same as setting it, which needs no prior. P(findings) would."""
+        findings = self.findings
+        bare = [name for name in self.present.unnumbered if not self.present.parents[name]]
+        roots = {name: findings[name] for name in bare if is_settled(findings, name)}
+        if not roots:
+            return self
+        rest = {name: each for name, each in findings.items() if name not in roots}
+        return self.setting({**self.interventions, **roots}, rest)
+
     def reading(self, names: Collection[str]) -> ExactEngine:
         """The engine for findings on these variables, of which some may be read a second time."""
         stages = self.stages
@@ -267,6 +278,18 @@ class Case(NamedTuple):
         from abduce.explain.trails import pattern
 
         return pattern(self.network, self.findings, list(targets))
+
+    def why(
+        self, name: str, state: "Named", versus: "tuple[str, Named] | None" = None, **manner: bool
+    ) -> "Explanation":
+        """For the shell and the report alike. `manner` is that of `explain.why`."""
+        from abduce.explain.why import why
+
+        is_settled = self.is_settled(name) or (versus and self.is_settled(versus[0]))
+        case, decisions = self if is_settled else self.with_roots_set(), self.base.decisions
+        # A decision that was taken is set, and tells nothing.
+        seen = {n: each for n, each in case.findings.items() if n not in decisions}
+        return why(case.exact, seen, name, state, versus=versus, decisions=decisions, **manner)
 
     def is_settled(self, name: str) -> bool:
         is_set = self.network.distributions[name].is_intervention

@@ -212,8 +212,6 @@ class Consultation(Record):
         `vs` compares it with a variable, or with a variable and its state. `against` leads with
         what speaks against it, and `full` adds the workings to the text.
         """
-        from abduce.explain.why import why
-
         other = vs if vs is None else self._subject(*((vs, None) if isinstance(vs, str) else vs))
         if self.now:
             from abduce.consult.timing import explained
@@ -221,13 +219,7 @@ class Consultation(Record):
             return explained(self.case, name and self._subject(name, state), other, against, full)
         leading = name is None
         name, state = self._leading() if name is None else self._subject(name, state)
-        is_settled = self.case.is_settled(name) or (other and self.case.is_settled(other[0]))
-        case = self.case if is_settled else _with_roots_set(self.case)
-        manner = {"against": against, "full": full, "leading": leading}
-        # A decision that was taken is set, and tells nothing.
-        decisions = case.base.decisions
-        seen = {n: each for n, each in case.findings.items() if n not in decisions}
-        return why(case.exact, seen, name, state, versus=other, decisions=decisions, **manner)
+        return self.case.why(name, state, other, against=against, full=full, leading=leading)
 
     def independent(self, x: str, y: str, given: Names = ()) -> Independence:
         """Whether the links separate x from y, given the findings and the named variables."""
@@ -287,7 +279,7 @@ class Consultation(Record):
         """
         from abduce.diagnosis.next_test import next_tests
 
-        case = _with_roots_set(self._supposing(given))
+        case = self._supposing(given).with_roots_set()
         skipped = self._names([skip])
         if not names and case.network.decisions:
             from abduce.diagnosis.decision import worth_knowing
@@ -336,7 +328,7 @@ class Consultation(Record):
             from abduce.diagnosis.thresholds import thresholds
 
             return thresholds(self.decide(), self._name(name))
-        case = _with_roots_set(self.case)
+        case = self.case.with_roots_set()
         fixed = {*case.interventions, *case.base.decisions}
         return sensitivity(case.exact, case.findings, *self._focus(name, state), fixed, case.stages)
 
@@ -415,7 +407,7 @@ class Consultation(Record):
         if not self.case.findings:
             remedy = "`observe` something first, or name a variable: `why X`"
             raise AbduceError("no-finding", "there is no finding, so no belief has moved", remedy)
-        case = _with_roots_set(self.case)
+        case = self.case.with_roots_set()
         with _exactly():
             if fault := leading(case.exact, case.findings):
                 return fault
@@ -447,7 +439,7 @@ class Consultation(Record):
         return self.exact
 
     def _posteriors(self, case: Case, targets: list[str] | None) -> Beliefs:
-        rooted = _with_roots_set(case)
+        rooted = case.with_roots_set()
         beliefs = _moved(self.method, rooted.exact).beliefs(rooted.findings, targets)
         if rooted is not case:
             beliefs.log_evidence = None
@@ -500,14 +492,3 @@ def _exactly() -> Iterator[None]:
     except TooLarge as refusal:
         remedy = refusal.help or "`query X, Y` estimates each variable by itself"
         raise TooLarge(refusal.message, remedy) from None
-
-
-def _with_roots_set(case: Case) -> Case:
-    """Seeing a root is the same as setting it, which needs no prior. P(findings) would."""
-    findings = case.findings
-    bare = [name for name in case.present.unnumbered if not case.present.parents[name]]
-    roots = {name: findings[name] for name in bare if name in findings and case.is_settled(name)}
-    if not roots:
-        return case
-    rest = {name: each for name, each in findings.items() if name not in roots}
-    return case.setting({**case.interventions, **roots}, rest)

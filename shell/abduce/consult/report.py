@@ -16,7 +16,7 @@ from abduce.diagnosis.faults import diagnoses, probability_of
 from abduce.diagnosis.next_test import NextTests, next_tests
 from abduce.explain.course import Course
 from abduce.explain.doubts import leading
-from abduce.explain.why import Explanation, why
+from abduce.explain.why import Explanation
 from abduce.support import files
 from abduce.support.caching import cached_property
 from abduce.support.errors import AbduceError
@@ -142,19 +142,10 @@ def gathered(
                 states[fault[0]] = fault[1]  # Perhaps the part that was taken out.
                 unsettled = list(dict.fromkeys([fault[0], *unsettled]))
             first, *others = unsettled[: 1 + RUNNERS_UP]
-            contents.explanation = why(
-                engine,
-                findings,
-                first,
-                states.get(first),
-                full=True,
-                decisions=case.base.decisions,
-                leading=contents.ranks_faults and not targets,
-            )
+            is_leading = contents.ranks_faults and not targets
+            contents.explanation = case.why(first, states.get(first), full=True, leading=is_leading)
             if subjects and not contents.explanation.limits:
-                contents.runners_up = [
-                    why(engine, findings, name, states.get(name), turns=False) for name in others
-                ]
+                contents.runners_up = [case.why(n, states.get(n), turns=False) for n in others]
     if network.decisions:
         return contents
     if subjects and contents.ranking:

@@ -24,6 +24,7 @@ _FEWEST = 16
 _DOUBT = 2.0
 """Cases like the rest that each outcome is given, lest a chance split pass for knowledge."""
 _DEEPEST = 60
+"""Steps, which keeps the recursion within Python's limit."""
 _WEIGHING_WORK, _ENTRY_WORK = 3e5, 10
 
 Paid = frozenset[Setup]
@@ -64,7 +65,6 @@ class _Rollout:
             ]
         )
         self._weighed: dict[tuple[bytes, Paid], _Weighing] = {}
-        self._followed: dict[tuple[bytes, Paid], Course] = {}
         self._work_left = 0.0
         self._use(job.tests)
         failing = futures.starts[futures.fails[futures.starts]]
@@ -118,13 +118,7 @@ class _Rollout:
         return Plan(job, courses, hopeless, exact=False, samples=futures.count)
 
     def _follow(self, rows: Ints, paid: Paid, depth: int) -> Course:
-        key = rows.tobytes(), paid
-        if key not in self._followed:
-            self.budget.check()
-            self._followed[key] = self._by_rule(rows, paid, depth + 1)
-        return self._followed[key]
-
-    def _by_rule(self, rows: Ints, paid: Paid, depth: int) -> Course:
+        self.budget.check()
         futures, now = self.futures, self._weigh(rows, paid)
         if now.hopeless >= HOPELESS:
             return UNLIKELY
@@ -166,7 +160,7 @@ class _Rollout:
         """Makes these tests in turn, and then goes on by the rule."""
         if not names:
             failing = rows[self.futures.fails[rows]]
-            return self._follow(failing, paid, depth) if len(failing) else WORKS
+            return self._follow(failing, paid, depth + 1) if len(failing) else WORKS
         step, results = Step("test", names[0]), self.futures.results[names[0]][rows]
         cost, paid = self.job.take(step, paid)
         branches = []
@@ -197,10 +191,8 @@ class _Rollout:
         savings = (costs[0] - after - prices).round(9)
         self._work_left -= _WEIGHING_WORK + _ENTRY_WORK * (cells.size + len(seen) * cures.size)
         by_outcome = np.asarray(np.bincount(seen, costs, len(self.owner)), float)
-        self._weighed[key] = _Weighing(
-            hopeless, float(costs[0]), order, savings, prices, by_outcome
-        )
-        return self._weighed[key]
+        weighing = _Weighing(hopeless, float(costs[0]), order, savings, prices, by_outcome)
+        return self._weighed.setdefault(key, weighing)
 
     def _in_order(self, shares: Floats, cures: Ints, fees: Floats) -> tuple[Floats, Ints, float]:
         """For each line of shares in the cures, with its unpaid fees, the cost of repairs alone.
