@@ -20,7 +20,7 @@ from functools import cache, partial
 from pathlib import Path
 from resource import RUSAGE_CHILDREN, getrusage
 from statistics import median
-from time import process_time
+from time import perf_counter, process_time
 
 import numpy as np
 
@@ -29,10 +29,11 @@ from tests import oracle, synthetic
 from tests.benchmarks import diagnosis, inference, learning, sampling, scale, troubleshooting
 from tests.benchmarks.tables import heading, number, row
 
-ALLOWED, MOST_ROUNDS = 1.1, 30
+ALLOWED = 1.1
 SMALL_KB_SECONDS = 0.1
 """What a .kb file may take to load, whatever the other release takes."""
-SCORED = {"barley": 300, "munin1": 300, "diabetes": 300, "link": 1000, "pathfinder": 10_000}
+SCORED = {"barley": 1500, "munin1": 1000, "diabetes": 2000, "link": 4000, "pathfinder": 70_000}
+"""As many cases as take a second, where that is not all of them."""
 
 # What the workers run, each with its own tree's `abduce` and `tests`. A job yields labels,
 # each with a time, or with the times of its parts.
@@ -177,7 +178,7 @@ def inference_jobs(paths, scratch, release):
         codes = np.frombuffer(job["cases"], np.int16).reshape(-1, len(job["observed"]))
         columns = {
             variables[at].name: np.array([*variables[at].states, None])[column].tolist()
-            for at, column in zip(job["observed"], codes[: SCORED.get(name, 30_000)].T, strict=True)
+            for at, column in zip(job["observed"], codes[: SCORED.get(name)].T, strict=True)
         }
         yield f"{name}, `score`", scoring, path, columns, variables[job["target"]].name
         target = variables[job["target"]].name
@@ -306,22 +307,23 @@ def worker(tree):
         process.stdin.flush()
         return pickle.load(process.stdout)
 
+    run(loading, "car")  # Its own start is no part of the first job.
     return run
 
 
 def race(workers, job, arguments, seconds):
     """Each tree's least times. A job that seems too slow gets more rounds, for both."""
-    least, spent = defaultdict(lambda: [np.inf, np.inf]), 0
-    for rounds in range(1, MOST_ROUNDS):
+    least, rounds, start = defaultdict(lambda: [np.inf, np.inf]), 0, perf_counter()
+    while True:
+        rounds += 1
         for at in (0, 1) if rounds % 2 else (1, 0):
             for label, taken in workers[at](job, *arguments).items():
-                least[label][at], spent = np.minimum(least[label][at], taken), spent + np.sum(taken)
+                least[label][at] = np.minimum(least[label][at], taken)
         totals = {label: [np.sum(each) for each in both] for label, both in least.items()}
         effort = 3 if any(ours > ALLOWED * theirs for theirs, ours in totals.values()) else 1
         # A long job has one round, and the rest at least two: the first pays for imports.
-        if spent > effort * seconds * (1 if rounds > effort else 6):
-            break
-    return totals
+        if perf_counter() - start > effort * seconds * (1 if rounds > effort else 6):
+            return totals
 
 
 def main():

@@ -170,31 +170,29 @@ class Circuit(_Circuit):
     def _gathering(self) -> tuple[Ints, Ints, Ints, Ints, Ints]:
         """The leaves' entries in a run for each possible state, so that one call adds them all."""
         contraction, plan, network = self._contraction, self.plan, self.network
-        names = [indicator for indicator in plan.query.indicators if isinstance(indicator, str)]
-        counts = np.array([network.sizes[name] for name in names])
-        starts = counts.cumsum() - counts
-        start_of = dict(zip(map(network.position.get, names), starts.tolist(), strict=True))
+        layout, position = self.layout, network.position
+        start_of = {position[name]: place.start for name, (_, place) in layout.items()}
         sources, states = [], []
-        for leaf in dict.fromkeys(self._leaf_of[name] for name in names):
+        for leaf in dict.fromkeys(self._leaf_of[name] for name in layout):
             order = contraction.orders[leaf]
             entries, own_states = _grid(tuple([plan.sizes[index] for index in order]))
             sources.append(entries + contraction.places[leaf].start)
             states.append((own_states + [start_of[index] for index in order]).ravel())
         # Where some states are impossible, the others were counted from 0.
-        real_state = np.arange(counts.sum())
+        real_state = np.arange(layout.size, dtype=np.min_scalar_type(layout.size))
         for name, possible in plan.query.possible:
-            if (start := start_of.get(network.position[name])) is not None:
+            if (start := start_of.get(position[name])) is not None:
                 real_state[start : start + len(possible)] = np.add(possible, start)
                 if len(possible) == 1:
                     place = contraction.places[self._leaf_of[name]]
                     sources.append(np.arange(place.start, place.stop))
                     states.append(np.full(place.stop - place.start, start))
-        owners = np.arange(len(counts)).repeat(counts)
-        gathered = real_state[np.concatenate(states).astype(int)]
-        by_state = gathered.astype(np.min_scalar_type(len(owners))).argsort(kind="stable")
+        gathered = real_state.take(np.concatenate(states).astype(int))
+        ordered = np.concatenate(sources).take(gathered.argsort(kind="stable"))
         lengths = np.bincount(gathered)
-        runs, live = lengths.cumsum() - lengths, np.flatnonzero(lengths)
-        return np.concatenate(sources).take(by_state), runs[live], live, starts, owners
+        runs, (live,) = lengths.cumsum() - lengths, lengths.nonzero()
+        owners = np.arange(len(layout)).repeat([len(keys) for keys, _ in layout.values()])
+        return ordered, runs[live], live, np.array([*start_of.values()]), owners
 
 
 @lru_cache(maxsize=512)

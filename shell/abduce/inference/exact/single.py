@@ -128,7 +128,7 @@ class SingleCase:
 
         def read(circuit: Circuit) -> Beliefs:
             flat = circuit.posteriors()
-            if evidence.mixtures or not (whole and layout is self.layout):
+            if evidence.mixtures or not whole or len(layout) < len(network.sizes):
                 places = circuit.layout
                 found = {name: flat[places[name][1]] for name in layout if name in places}
                 for name, mixture in evidence.mixtures.items():

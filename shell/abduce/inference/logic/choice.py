@@ -122,9 +122,10 @@ class Logic:
     def applies(self) -> bool:
         """A quick test, which spares most networks the full one."""
         network = self._network
-        return any(each.definition for each in network.distributions.values()) or (
-            set(network.sizes.values()) == {2} and self._suits(network.variables)
-        )
+        if any(each.definition for each in network.distributions.values()):
+            return True
+        is_binary = set(network.sizes.values()) == {2}
+        return is_binary and 2 ** len(network.sizes) > _QUICK_WORK and self._suits(network.sizes)
 
     def _suits(self, names: Collection[str]) -> bool:
         effects, noisy = [*filter(self._network.parents.__getitem__, names)], 0
