@@ -32,7 +32,6 @@ SETTINGS = {
     "One first test": (rollout, "_FIRST_TESTS", 1),
     "One first repair": (rollout, "_FIRST_REPAIRS", 1),
     "No doubt": (rollout, "_DOUBT", 1e-9),
-    "No least branch": (rollout, "_FEWEST", 0),
     "Nothing remembered": (rollout._Rollout, "_weighed", property(lambda _: {}, lambda *_: None)),
 }
 

@@ -19,8 +19,6 @@ _FIRST_TESTS, _FIRST_REPAIRS = 4, 3
 """How many of each are tried as the first step."""
 _MOST_TESTS = 64
 """Among more, a branch has too few cases to be followed, and its cost is overrated."""
-_FEWEST = 16
-"""A branch is followed while it has this many cases, and as many as the tests have outcomes."""
 _DOUBT = 2.0
 """Cases like the rest that each outcome is given, lest a chance split pass for knowledge."""
 _DEEPEST = 60
@@ -86,7 +84,8 @@ class _Rollout:
         self.results += np.cumsum([0, *sizes[:-1]], dtype=np.int32)
         self.test_needs = np.vstack([np.zeros(len(self.setups)), self._needs(tests)])
         self.test_costs = np.array([self.job.own_cost(Step("test", name)) for name in tests])
-        self.fewest = max(_FEWEST, len(self.owner))
+        self.fewest = len(self.owner)
+        """A branch is followed while it has as many cases as the tests have outcomes."""
         self._weighed.clear()
 
     def _needs(self, names: list[str]) -> Floats:
