@@ -31,7 +31,6 @@ SETTINGS = {
     "1,000 cases": (futures, "CASES", 1000),
     "One first test": (rollout, "_FIRST_TESTS", 1),
     "One first repair": (rollout, "_FIRST_REPAIRS", 1),
-    "No doubt": (rollout, "_DOUBT", 1e-9),
     "Nothing remembered": (rollout._Rollout, "_weighed", property(lambda _: {}, lambda *_: None)),
 }
 
@@ -104,16 +103,17 @@ def diagnosing_first(case):
 
 
 def costs(network, machines, choose):
-    """For each machine, the bill and whether it works in the end. Complaints come free at first."""
+    """For each machine, the bill, whether it works, and the steps. Complaints are free at first."""
     case = Consultation(network)
     empty, chosen = case.case, cache(lambda history: choose(case))
     for machine in map(twin_of, machines):
-        case.case, cost, paid = empty, 0.0, set()
+        case.case, cost, paid, steps = empty, 0.0, set(), 0
         case.observe({n: machine[n] for n, each in network.variables.items() if each.complaints})
         while not job_of(case.case).works and (step := chosen(tuple(case.case.entries))):
             variable = network.variables[step.variable]
             cost += sum(each.cost for each in variable.needs if each not in paid)
             paid.update(variable.needs)
+            steps += 1
             if step.kind == "repair":
                 cost += variable.repair
                 machine.repair(step.variable)
@@ -121,7 +121,7 @@ def costs(network, machines, choose):
             else:
                 cost += 1 if variable.cost is None else variable.cost
                 case.observe(step.variable, machine[step.variable])
-        yield cost, not machine.fails
+        yield cost, not machine.fails, steps
 
 
 def against_the_optimum(count):
@@ -191,18 +191,20 @@ def settings(problems, name, count):
     network = storage.load(name)
     machines, small = list(failures(network, count)), list(map(Problem, range(problems)))
     optima = [each.optimum(each.start) for each in small]
-    headings = "Setting", "Over the optimum", f"Cost on {name}", "Change", "CPU s"
+    headings = "Setting", "Over the optimum", f"Cost on {name}", "Change", "Steps", "CPU s"
     tables.heading(f"Following `plan` on {problems} problems and {count} failures.", *headings)
     usual = None
     for title, (owner, setting, value) in SETTINGS.items():
         with mock.patch.object(owner, setting, value, create=True):
             paid = [each.cost_of_following(each.case(), each.start) for each in small]
             start = time.process_time()
-            bills = np.array([*costs(network, machines, by_plan)])[:, 0]
+            bills, _, steps = np.array([*costs(network, machines, by_plan)]).T
         seconds, usual = time.process_time() - start, bills if usual is None else usual
         change = f"{(bills - usual).mean():+.1f} ± {(bills - usual).std(ddof=1) / count**0.5:.1f}"
         ratio = f"{np.divide(paid, optima).mean():.4f}"
-        tables.row(title, ratio, f"{bills.mean():.1f}", change, f"{seconds:.0f}")
+        tables.row(
+            title, ratio, f"{bills.mean():.1f}", change, f"{steps.mean():.1f}", f"{seconds:.0f}"
+        )
 
 
 def main():

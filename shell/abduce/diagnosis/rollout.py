@@ -19,8 +19,6 @@ _FIRST_TESTS, _FIRST_REPAIRS = 4, 3
 """How many of each are tried as the first step."""
 _MOST_TESTS = 64
 """Among more, a branch has too few cases to be followed, and its cost is overrated."""
-_DOUBT = 2.0
-"""Cases like the rest that each outcome is given, lest a chance split pass for knowledge."""
 _DEEPEST = 60
 """Steps, which keeps the recursion within Python's limit."""
 _WEIGHING_WORK, _ENTRY_WORK = 3e5, 10
@@ -181,7 +179,7 @@ class _Rollout:
         counts = counts.reshape(len(self.owner), len(kinds))
         totals = counts.sum(axis=1)
         seen = np.flatnonzero(totals)
-        shares = (counts[seen] + _DOUBT / len(rows) * counts[0]) / (totals[seen, None] + _DOUBT)
+        shares = counts[seen] / totals[seen, None]
         fees = self.fees * [each not in paid for each in self.setups]
         cures, owner = self.futures.cures[kinds], self.owner[seen]
         costs, order, hopeless = self._in_order(shares, cures, fees * (1 - self.test_needs[owner]))
@@ -207,7 +205,8 @@ class _Rollout:
         chances, hopeless = shares @ holds[:, :-1], shares @ is_beyond
         needs, prices = self.repair_needs[parts], self.repair_costs[parts]
         # The repairs that need a setup bear it in proportion to their chances.
-        burden = prices / chances + ratio(fees, chances @ needs) @ needs.T
+        burden = ratio(np.broadcast_to(prices, chances.shape), chances, np.inf)
+        burden += ratio(fees, chances @ needs) @ needs.T
         order, lines = np.argsort(burden, axis=1, kind="stable"), np.arange(len(shares))[:, None]
         needs = needs[order]
         is_first = needs.cumsum(axis=1) * needs == 1
