@@ -63,6 +63,7 @@ def plan(
     budget: Budget = DEFAULT,
     ceiling: float = inf,
     is_last_resort: bool = False,
+    for_orders: float = 1 / 2,
 ) -> Plan:
     """The cheapest plan found for summing all but `keep` out of the product of the factors.
 
@@ -70,7 +71,7 @@ def plan(
     The search is in proportion to the work of the expected number of `passes`, and is counted
     in work rather than seconds so that it repeats. A `hint` is an order worth trying.
     If the first plan does not fit, or its passes exceed a given `ceiling`, there is no search.
-    A last resort gets a longer one.
+    A last resort gets a longer one. One share of it is `for_orders`, and the rest for annealing.
     """
     graph = ordering.interaction_graph(scopes)
     for index in graph.pop(CASE, ()):
@@ -108,9 +109,10 @@ def plan(
     for trial in count():
         budget.check()
         order = ordering.greedy(graph, sizes, keep, trial, min(20 * fewest, widest))
-        # A sweep gains little from annealing, so it is only for when greedy orders will not fit.
+        # A sweep gains little from annealing, so it must fit as it is, unless it is all there is.
         if not trial and order.cliques > 4 * budget.memory:
-            swept = ordering.as_declared(graph, sizes, keep, min(order.cliques, HOPELESS))
+            most = budget.memory / 4 if order.indices else HOPELESS
+            swept = ordering.as_declared(graph, sizes, keep, most)
             order = order if swept.indices is None else swept._replace(effort=order.effort)
         if order.indices is not None and (best is None or order.cliques < 1.5 * fewest):
             fewest = min(fewest, order.cliques)
@@ -122,15 +124,16 @@ def plan(
         if best is None:
             raise Unaffordable(Cost(order.cliques, 8 * order.cliques), budget.memory)
         is_early = is_last_resort and cost.bytes > budget.memory and trial < _FAIR_TRIALS
+        enough = for_orders * max(allowance(cost), is_early * _MOST_EFFORT / 3)
         if (
             not graph
+            or effort + order.effort > enough
             or (best is hinted and trial >= _FAIR_TRIALS)
-            or effort + order.effort > max(allowance(cost), is_early * _MOST_EFFORT / 3) / 2
         ):
             break
     assert best
     if allowance(cost) > 2 * effort / 3 + 2e5:
-        best.improve(allowance)
+        best.improve(allowance, 1 - for_orders)
     return best.plan()
 
 
@@ -278,12 +281,12 @@ class Tree:
         self.work[node] = _work(self.entries[left], self.entries[right], entries, total)
         return node
 
-    def improve(self, allowance: Callable[[Cost], float]) -> None:
+    def improve(self, allowance: Callable[[Cost], float], share: float) -> None:
         """Re-brackets (A B) C as (A C) B wherever that pays, by annealing.
 
         An elimination order cannot see what a step really costs. This can.
         """
-        random, effort, heat, budget = Random(0), 0.0, 1.0, allowance(self.cost) / 2
+        random, effort, heat, budget = Random(0), 0.0, 1.0, share * allowance(self.cost)
         while heat > 0:
             # A very wide tree is stuck until lighter steps move too; munin1 is slower if they do.
             total = (cost := self.cost).work

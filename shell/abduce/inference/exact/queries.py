@@ -30,6 +30,8 @@ PLANNING_WORK = 6e4
 """What planning and compiling take for each variable."""
 
 _PLANNED_CASES, _LARGEST_CHUNK, _CHUNK_BYTES = 128, 8192, 2**24
+_ORDERS_FOR_MANY = 1 / 6
+"""Their share of the search. An order is blind to the case axis, which annealing sees."""
 _KEPT_PLANS, _KEPT_CIRCUITS = 32, 8
 _WORTH_REDUCING = 10
 """A reduction may gain nothing, so it is for plans that take this many times as long as it does."""
@@ -207,7 +209,9 @@ def _plan(
         if at >= len(pieces) or not complete.isdisjoint(scope):
             scopes[at] = (*[index for index in scope if index not in complete], CASE)
     roomy = replace(budget, memory=budget.memory * cases)
-    plan = search(scopes, (*keep, CASE), passes=query.passes * query.cases / cases, budget=roomy)
+    passes = query.passes * query.cases / cases
+    share = _ORDERS_FOR_MANY if query.cases > cases else 1 / 2
+    plan = search(scopes, (*keep, CASE), passes=passes, budget=roomy, for_orders=share)
     nodes = [*(leaf.scope for leaf in plan.leaves), *(tuple(step.scope) for step in plan.steps)]
     fixed = 8.0 * sum(prod(map(sizes.__getitem__, each)) for each in nodes if CASE not in each)
     each_case = (plan.cost.bytes - fixed) / cases
