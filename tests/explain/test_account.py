@@ -72,6 +72,9 @@ def check(network, findings, result):
             assert {*cause.clues} <= {*step.findings}
             if cause.is_rival:
                 assert {f.name for f in cause.signs} <= network.descendants([cause.variable.name])
+                usual = chance(network, [], cause.variable.name, cause.states)
+                for sign in cause.signs:
+                    assert chance(network, [sign], cause.variable.name, cause.states) > usual
         if not step.is_rest and (step.way or not result.versus):
             assert step.way == np.sign(query(below) - query(above)) != 0
             is_dismissed = any(each.explains_away for each in result.account[at + 1 :])
@@ -92,9 +95,9 @@ def check(network, findings, result):
 
 def check_words(said, result, query):
     """The ratio is the likelihood ratio, and each claim of a direction is true."""
-    if ratio := re.search(r"(over )?([\d.,]+) times as common (with|without) it", said):
+    if ratio := re.search(r"(over )?([\d.,]+) times (as common|rarer) with", said):
         before, after = (p / (1 - p) for p in (query([]), query(result.account[0].findings)))
-        true = after / before if ratio[3] == "with" else before / after
+        true = after / before if ratio[3] == "as common" else before / after
         printed = float(ratio[2].replace(",", ""))
         assert true >= 999 if ratio[1] else true == pytest.approx(printed, rel=0.17)
     if result.versus:
@@ -223,7 +226,7 @@ def test_lesser_findings_that_add_up_name_a_rival_and_only_its_own_sign():
     result = short(network, "X", findings)
     assert [step.rival for step in result.account] == [None, "Y3"]
     assert [each.name for each in result.account[1].cause.clues] == ["E3"]
-    said = "E3 = no and other findings speak against other causes, such as Y3"
+    said = "E3 = no and related findings speak against other causes, such as Y3"
     assert said in prose(result)
 
 
@@ -270,7 +273,7 @@ def test_why_not_names_what_speaks_against_it():
     case = consult("car", {"NoStart": "yes", "GaugeEmpty": "no"})
     result = case.why("TankEmpty", against=True)
     assert result.posterior == pytest.approx(case.query("TankEmpty")["yes"])
-    assert re.search("from 3.0%: “the gauge [^”]*” speaks against it", prose(result))
+    assert re.search(r"\(3.0%\), and “the gauge [^”]*” speaks against it", prose(result))
 
 
 def test_alone_it_names_what_the_leading_fault_leaves_unexplained():

@@ -106,7 +106,8 @@ def test_where_no_fault_is_marked_the_lead_is_a_disease_and_not_a_trait_or_a_lev
     assert (result.variable, result.state) == ("Disease", "present")
     assert prose(result).startswith("Disease = present is")
     said = prose(consult(network, Sign="no").why())
-    assert said.startswith("The findings point to no particular cause, and make Disease = present")
+    assert said.startswith("The findings point to none of the causes.")
+    assert "Disease = present is 3.0% likely, down from 22.0%" in said
 
 
 def test_why_not_puts_a_rare_fault_down_to_its_rarity_and_not_to_a_weak_finding():
@@ -128,3 +129,12 @@ def test_one_side_of_a_comparison_is_not_called_another_cause():
     said = prose(consult(abduce.loads(text), C="yes", OfB="yes").why("A", vs="B"))
     assert "OfB = yes speaks for B rather than A" in said
     assert "other cause" not in said
+
+
+def test_a_rival_is_no_cause_of_a_sign_that_it_makes_rarer():
+    text = RIVALS.replace("prior B: 0.01", "prior B: 0.2")
+    text += """variable High; variable OfB
+    table High given A, B { yes, yes: 0.5; yes, no: 0.9; no, yes: 0.01; no, no: 0.1 }
+    noisy-or OfB { B: 0.99; leak: 0.001 }"""
+    result = consult(abduce.loads(text), C="yes", High="yes", OfB="no").why("A")
+    assert "speaks against B, another cause of C = yes Reasoning" in prose(result)

@@ -70,7 +70,7 @@ class Cause(NamedTuple):
     clues: tuple[Finding, ...]
     """The row's findings that are its own signs or causes, and pull the row's way."""
     signs: tuple[Finding, ...] = ()
-    """The findings in the rows above that it bears on."""
+    """For a rival, the findings in the rows above that it could have caused."""
     is_rival: bool = False
     """Whether it could have caused those signs, and moves the other way from the hypothesis."""
     is_one_of_many: bool = False
@@ -431,11 +431,18 @@ class _Row:
 
     def cause(self, name: str) -> Cause | None:
         posteriors, variable = self.posteriors, self.network.variables[name]
+        effects = self.network.descendants([name])
         cases = NOTHING, self.above, self.below
-        posteriors.require(map(WhatIf, cases), [self.subject, name])
+        alone = {sign: frozenset([sign]) for sign in sorted(self.signs & effects)}
+        posteriors.require(map(WhatIf, [*cases, *alone.values()]), [self.subject, name])
         prior, before, after = (posteriors.belief(name, names) for names in cases)
         states = abnormal(variable, prior, before, after)
-        effects = self.network.descendants([name])
+        # A path to a sign is not enough: the cause must make that very state likelier.
+        signs = frozenset(
+            sign
+            for sign, own in alone.items()
+            if chance(posteriors.belief(name, own), states) > chance(prior, states) * (1 + 1e-9)
+        )
         step = side(posteriors.strength(self.group.names, self.above))
         own = (effects | self.network.ancestors([name])) & self.group.names
         cause = Cause(
@@ -447,17 +454,14 @@ class _Row:
             clues=self._listed([each for each in own if self.pulls[each] * step > 0]),
         )
         rise = cause.after - cause.before
-        if not cause.is_upstream and (signs := frozenset(self.signs & effects)) and rise * step < 0:
+        if not cause.is_upstream and signs and rise * step < 0:
             left = self._contest(signs, cause)
             is_doubled = (
                 abs(weight(divided(odds(after, states), odds(before, states)))) >= MINOR_STEP
             )
             if abs(rise) >= MINOR_POINTS or (is_doubled and (left is not None or rise < 0)):
                 return cause._replace(signs=self._listed(signs), is_rival=True, left=left)
-        if abs(rise) < MINOR_POINTS:
-            return None
-        bearing = set() if cause.is_upstream else effects & self.effects
-        return cause._replace(signs=self._listed(bearing))
+        return cause if abs(rise) >= MINOR_POINTS else None
 
     def _listed(self, names: Collection[str]) -> tuple[Finding, ...]:
         pulls = {name: self.pulls[name] for name in names}

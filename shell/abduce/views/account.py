@@ -13,7 +13,16 @@ from abduce.explain.hypothesis import side
 from abduce.explain.why import Explanation
 from abduce.model.stages import Copy
 from abduce.support import words
-from abduce.views.account_rows import UNCOMMON, Entry, Rows, event, is_undone, mention, rounded
+from abduce.views.account_rows import (
+    UNCOMMON,
+    VISIBLE,
+    Entry,
+    Rows,
+    event,
+    is_undone,
+    mention,
+    rounded,
+)
 from abduce.views.text import DOWN, NAME, QUIET, UP, Line, Part, paragraph, table
 from abduce.views.wording import agreeing
 
@@ -107,23 +116,18 @@ class Teller(Rows):
 
     def _objection(self, subject: str, answer: str) -> str:
         """`why not` is answered first: by what speaks against it, and by its being rare."""
-        result = self.result
+        result, pro, con = self.result, self._clause(1), self._clause(-1)
         is_rare = result.prior < UNCOMMON and max(self.levels) < 0.5
-        if not any(self.shows(each) and each.strength < 0 for each in self.steps):
-            rare = "; it is just uncommon to begin with" * is_rare
-            return f"Nothing speaks much against {subject}{rare}. It {answer}"
+        nothing = " No single finding speaks much against it." * bool(pro and not con)
         if result.posterior >= 0.5:
             return f"{subject} {answer.replace('is', 'is in fact', 1)}"
-        if self._net() < 0 or not is_rare:
-            return f"{subject} {answer}"
-        pro, con = self._clause(1), self._clause(-1)
-        rest = f"although {pro}, {con}" if pro and con else "the findings raise it only a little"
-        if not self._net() and not self._main(-1)[1]:
-            rest = self._reason()
-        elif pro and not con:
-            rest = f"it is not enough that {pro}"
+        if not is_rare:
+            return f"{subject} {answer}{nothing}"
+        rest = f"and {self._reason()}"
+        if pro and (self._net() > 0 or self._main(-1)[1]):
+            rest = f"and although {pro}, {con}" if con else f"although {pro}"
         start = f"it is uncommon to begin with ({self.start})"
-        return f"{subject} is only {self.now} likely: {start}, and {rest}."
+        return f"{subject} is only {self.now} likely: {start}, {rest}.{nothing}"
 
     def _lead(self, subject: str, answer: str) -> str:
         """A bare `why` says so if its subject is no clear answer."""
@@ -136,18 +140,17 @@ class Teller(Rows):
         )
         if is_only or (result.posterior >= 0.5 and (has_risen or is_fault)):
             return f"{subject} {answer}"
-        if result.posterior >= UNCOMMON and has_risen:
+        if is_fault and result.posterior >= UNCOMMON and has_risen:
             return f"The best lead so far, {subject}, {answer}"
         if is_fault:
             other = "other " * result.has_known_fault
             return f"No {other}fault stands out. The likeliest, {subject}, {answer}"
+        # Unmarked causes are ranked by their change, so none may be called the likeliest.
         if has_risen:
-            return f"No cause stands out. The best lead, {subject}, {answer}"
-        none = "The findings point to no particular cause"
-        if self._net() < 0:
-            fallen = f"make {subject} less likely ({self.now}, down from {self.start})"
-            return f"{none}, and {fallen}: {self._reason()}."
-        return f"{none}. They bear most on {subject}, which {answer}"
+            weak = "No cause stands out. " * (result.posterior < UNCOMMON)
+            return f"{weak}The findings point most to {subject}, which {answer}"
+        none = "The findings point to none of the causes"
+        return f"{none}. The biggest change among them is that {subject} {answer}"
 
     def act(self, name: str) -> str:
         """What holds this variable at one value, if anything does."""
@@ -174,12 +177,12 @@ class Teller(Rows):
     def _net(self) -> int:
         """Which way the findings take it in all, if that is worth a word."""
         result = self.result
-        is_far = bool(result.states) and abs(result.posterior - result.prior) >= MINOR_POINTS
+        is_far = bool(result.states) and abs(result.posterior - result.prior) >= VISIBLE
         ways = {side(each.strength) for each in self.steps if self.shows(each)}
         is_moved = is_far or len(ways) == 1 or abs(result.strength) >= LEAST_STEP
         is_dismissed = any(each.explains_away for each in self.steps)
         if is_dismissed and not is_far and 0 < result.strength < MINOR_STEP:
-            is_moved &= not is_undone(result.prior, max(self.levels), result.posterior)
+            is_moved &= not self._is_back()
         return side(result.strength) * (is_moved and self.start != self.now)
 
     def _reason(self) -> str:
@@ -187,23 +190,24 @@ class Teller(Rows):
         net, pro, con = self._net(), self._clause(1), self._clause(-1)
         span = max(self.levels) - min(self.levels)
 
-        def is_much(way: int) -> bool:
-            rows = (each for each in self._going(way) if not each.is_rest)
-            return sum(map(self.points, rows)) >= min(span * MUCH, LARGE)
-
-        if pro and con and self._main(-1)[1] and (net <= 0 or is_much(-1) or self.result.against):
-            return f"{pro}, but {con}"
-        if pro and con and net and (is_much(-net) or (self.result.against and net > 0)):
-            return f"{pro}, but {con}" if net > 0 else f"{con}, although {pro}"
-        if pro and con and not net and span >= LARGE:
-            return f"{pro}, but {con} about as much"
-        if net > 0 and self._main(1)[0] != self._going(1):
+        eased = [each for each in self._going(1) if each not in self._main(1)[0]]
+        setback = sum(self.points(each) for each in self._going(-(net or 1)) if not each.is_rest)
+        is_much = setback >= min(span * MUCH, LARGE) or (self.result.against and net > 0)
+        if net > 0 and eased and (not is_much or sum(map(self.points, eased)) > setback):
             return f"{pro}, and {_EASED}"
+        if pro and con and ((self._main(-1)[1] and net <= 0) or (is_much and net > 0)):
+            return f"{pro}, but {con}"
+        if pro and con and (is_much or not net):
+            return f"{con}, although {pro}" if net else f"{pro}, but {con} about as much"
         if net:
             slight = f"the findings {'raise' if net > 0 else 'lower'} it a little"
             return (pro if net > 0 else con) or slight
         if len({side(each.strength) for each in self.steps if self.shows(each)}) > 1:
-            return "the findings for and against it about cancel out"
+            return (
+                f"{pro or con}, but the other findings about cancel that"
+                if pro or con
+                else "the findings about cancel out"
+            )
         return "the findings say little about it"
 
     def _main(self, way: int) -> tuple[list[Step], bool]:
@@ -230,32 +234,38 @@ class Teller(Rows):
         columns = zip_longest(*map(self.direct, own))
         findings = [each for column in columns for each in column if each] or rows[0].findings[:1]
         most = min(self.most, 2 if findings[0].variable.phrases else 3)
-        said = [*map(mention, findings[:most])]
+        findings = findings[:most]
+        others = [f for each in rows for f in each.reasons if f not in findings]
         # A second count, beside those in the rows, only confuses.
-        if more := sum(len(each.reasons) for each in rows) - len(said):
-            said = [*said[:2], "other findings" if more + len(said[2:]) > 1 else "one more finding"]
+        said = (
+            [*map(mention, findings[:2]), "other findings"]
+            if others[1:]
+            else [*map(mention, [*findings, *others])]
+        )
         verb = f"{agreeing('speak', said)} {'for' if way > 0 else 'against'}"
         if not self.result.states:
             verb = agreeing("raise" if way > 0 else "lower", said)
         return f"{words.listing(said)} {verb} it"
 
     def _dismissal(self, rows: Sequence[Step]) -> str:
-        causes = [each.cause for each in rows if each.cause]
+        causes = [each.cause for each in self.steps if each.cause and each in rows]
         rivals = words.listing(event(each.variable, each.states) for each in causes)
         rivals = f"{'other causes' if causes[1:] else 'another cause'}, {rivals},"
-        if not all(each.explains_away for each in rows):
-            return f"{rivals} could also account for that"
         signs = {f for each in self.steps if each.way > 0 for f in each.findings}
         signs = {each for each in signs if self.result.kinds[each.name] == "diagnostic"}
-        whole = (each.cause for each in rows if self.is_whole(each))
-        is_whole = signs <= {sign for each in whole if each for sign in each.signs}
-        is_whole |= is_undone(self.result.prior, max(self.levels), self.result.posterior)
+        taken = [*dict.fromkeys(sign for each in causes for sign in each.signs)]
+        is_all = signs <= {*taken}
+        if not all(each.explains_away for each in rows):
+            return f"{rivals} could also account for {'that' if is_all else self.listed(taken, 2)}"
         explains = agreeing("explain", causes)
-        if is_whole:
-            return f"{rivals} {'largely ' * (self._net() > 0)}{explains} that away"
-        if signs <= {sign for each in causes for sign in each.signs}:
-            return f"{rivals} partly {explains} that away"
-        return f"{rivals} {explains} some of that away"
+        if not all(map(self.is_whole, rows)) and not self._is_back():
+            explains = f"partly {explains}"
+        elif is_all and self._net() > 0:
+            explains = f"largely {explains}"
+        return f"{rivals} {explains} {'that away' if is_all else f'away {self.listed(taken, 2)}'}"
+
+    def _is_back(self) -> bool:
+        return is_undone(self.result.prior, max(self.levels), self.result.posterior)
 
     def closing(self) -> Iterator[str]:
         if self.result.unexplained:

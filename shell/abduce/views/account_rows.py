@@ -152,7 +152,8 @@ class Rows:
         if not self.shows(step):
             return self.lesser(step, "make", "little difference")
         # A shared cause that stays unlikely is only the route, and no reason.
-        if (cause := step.cause) and (cause.is_rival or (cause.is_upstream and _is_live(cause))):
+        is_about = step.kind == "intercausal" or (step.cause and step.cause.is_upstream)
+        if (cause := step.cause) and (cause.is_rival or (is_about and _is_live(cause))):
             return self.about_cause(step, cause)
         verb = "raise" if step.strength > 0 else "lower"
         if not step.way:
@@ -173,7 +174,9 @@ class Rows:
         """
         via = f"through {self.result.variables[step.via].shown}" if step.via else ""
         if step.kind == "intercausal":
-            return f" (indirectly{f', {via}' * bool(via)})"
+            return f" ({via or 'through other causes of the signs above'})"
+        if any(self.result.kinds[each.name] == "intercausal" for each in step.reasons):
+            return " (partly through other causes)"
         is_plain = step.kind == "causal" or all(_is_evident(f, step.way) for f in step.reasons)
         if is_plain or step.contrary or self.most == 1:
             return ""
@@ -181,15 +184,18 @@ class Rows:
             return f" ({via})" * bool(via and not self.result.states)
         times = math.exp(min(abs(step.strength), math.log(MOST_TIMES)))
         figure = f"{times:.1f}" if times < 2.95 else f"{float(f'{round(times):.2g}'):,.0f}"
-        often = f"{'over ' * (round(times) == MOST_TIMES)}{figure} times as common"
+        often = f"{'over ' * (round(times) == MOST_TIMES)}{figure} times"
+        often += " as common" if step.way > 0 else " rarer"
         together = "together " * (len(step.findings) > 1)
-        return f" ({together}{often} {'with' if step.way > 0 else 'without'} it)"
+        return f" ({together}{often} with {'it' if self.subject.startswith('“') else self.subject})"
 
     def led_by(self, step: Step) -> str:
         if not step.findings[1:]:
             return ""
         is_indirect = self.result.kinds[step.findings[0].name] == "intercausal"
-        return f", led by {mention(step.findings[0])}" + " (indirectly)" * is_indirect
+        return (
+            f", led by {mention(step.findings[0])}" + ", which bears on other causes" * is_indirect
+        )
 
     def lesser(self, step: Step, verb: str, how: str) -> str:
         """The last row counts the findings that have no bearing too."""
@@ -215,9 +221,11 @@ class Rows:
         subject = self.listed(findings, 3 if is_few else 2)
         if not is_few:
             # The others are no signs of this cause, so they are not counted as such.
-            said = [*map(mention, findings[: 1 + (rose and self.most > 1)])]
-            more = "other findings" if step.findings[len(said) + 1 :] else "one more finding"
-            subject, findings = words.listing([*said, more]), step.findings
+            findings = step.findings
+            said = [*map(mention, cause.clues[: 1 + (rose and self.most > 1)])]
+            subject = words.listing(
+                [*said, "related findings" if findings[len(said) + 1 :] else "a related finding"]
+            )
         signs, speaks = self._signs(step, cause), agreeing("speak", findings)
         is_seen = (
             not findings[1:] and findings[0].name == cause.variable.name and findings[0].is_hard

@@ -28,7 +28,9 @@ CAUTION = "yellow"
 RECORDED_WIDTH = 78
 """Recorded output is indented by two, and should fit 80 columns."""
 PROSE_WIDTH = 100
-_BREAKS = re.compile(r"(?<![=→←±:])(?<!\d(?= →))(?<!%(?= →)) (?!!?= |± |\| |-> |°)")
+_BREAKS = re.compile(
+    r"(?<![=→←±])(?<![^%)]:)(?<!from(?= [\d.]+%))(?<!\d(?= →))(?<!%(?= →)) (?!!?= |± |\| |-> |°)"
+)
 """The spaces that are not within `X = s`, `Fuel: low`, `20% → 38%`, `3 °C` or `→ X`."""
 _WORD, _WHOLE_WORDS = re.compile(r"\S"), re.compile(r".*\S(?=\s)")
 _BIDI = [*range(0x202A, 0x202F), *range(0x2066, 0x206A), 0x2028, 0x2029]

@@ -4,11 +4,20 @@ from collections.abc import Iterable, Sequence
 
 from abduce.explain.account import LEAST_STEP, MINOR_POINTS, MINOR_STEP, Cause, Step
 from abduce.explain.doubts import Turn
-from abduce.explain.hypothesis import divided, weight
+from abduce.explain.hypothesis import NOTABLE, divided, weight
 from abduce.explain.why import Explanation
 from abduce.model.variable import Variable
 from abduce.views.account import Teller
-from abduce.views.account_rows import UNCOMMON, VISIBLE, Entry, event, is_undone, named, rounded
+from abduce.views.account_rows import (
+    UNCOMMON,
+    VISIBLE,
+    Entry,
+    event,
+    is_undone,
+    mention,
+    named,
+    rounded,
+)
 from abduce.views.text import DOWN, QUIET, UP, Cell, Part, table
 from abduce.views.wording import agreeing
 
@@ -53,9 +62,9 @@ class Comparison(Teller):
                 moves = "they started close, and the findings do little to part them"
             return f"{both} are about equally likely: {moves}."
         at = int(result.posterior < 0.5)
-        return f"{figures[at]} is more likely than {figures[1 - at]}: {self._lead(at)}."
+        return f"{figures[at]} is more likely than {figures[1 - at]}: {self._advantage(at)}."
 
-    def _lead(self, winner: int) -> str:
+    def _advantage(self, winner: int) -> str:
         """What puts that side ahead: its start, the findings, or both."""
         sense, loser = (-1) ** winner, 1 - winner
         start = sense * weight(divided(*self.result.prior_chances))
@@ -65,7 +74,8 @@ class Comparison(Teller):
         helping = _joined(each for each in movers if not each.endswith(" both"))
         best = max(self.steps, key=lambda each: sense * each.strength, default=None)
         if not helping and gain >= LEAST_STEP and best:
-            helping = self._speaks(best, "favour", self.sides[winner])
+            stance = "for both, but more for" if set(self._ways(best)) == {1} else "in favour of"
+            helping = self._speaks(best, f"{stance} {self.sides[winner]}")
         own, other = (rounded(self.pairs[0][at]) for at in wanted)
         common = f"it is more common to begin with ({own} against {other})"
         if helping:
@@ -92,9 +102,10 @@ class Comparison(Teller):
         return _way(self.pairs[0][at], self.pairs[-1][at])
 
     def _went(self, at: int, way: int) -> bool:
-        """A side that has lost most of what it had reached has gone down too."""
+        """A side that has lost most of what it had reached to a third cause has gone down too."""
         peak, end = max(each[at] for each in self.pairs), self.pairs[-1][at]
-        return self._net_of(at) == way or (way < 0 and peak - end >= VISIBLE and end < peak / 2)
+        is_beaten = any(self._third(each) and self._ways(each)[at] < 0 for each in self.steps)
+        return self._net_of(at) == way or (way < 0 and is_beaten and end < peak / 2)
 
     def _mover(self, at: int, way: int) -> str:
         """The row that did most to take this side that way."""
@@ -114,12 +125,12 @@ class Comparison(Teller):
         other = self._ways(step)[1 - at]
         is_shared = other == -way or other == way == self._net_of(1 - at)
         stance = self._stance(step) if is_shared else f"{_STANCES[way]} {self.sides[at]}"
-        return self._speaks(step, "speak", stance)
+        return self._speaks(step, stance)
 
-    def _speaks(self, step: Step, verb: str, how: str) -> str:
+    def _speaks(self, step: Step, stance: str) -> str:
         if step.is_rest and step.findings[1:]:
-            return f"several findings together {verb} {how}"
-        return f"{self.listed(step.reasons, 2)} {agreeing(verb, step.reasons)} {how}"
+            return f"several findings together speak {stance}"
+        return f"{self.listed(step.reasons, 2)} {agreeing('speak', step.reasons)} {stance}"
 
     def _third(self, step: Step) -> Cause | None:
         """The row's rival, unless that is the other side."""
@@ -129,8 +140,6 @@ class Comparison(Teller):
         return step.cause if is_third else None
 
     def drawn(self, rows: Sequence[Entry], width: int) -> list[list[Part]]:
-        (first, _), (second, _) = self.both
-        names = [self.result.variables[name].shown for name in (first, second)]
         cells: list[list[Cell]] = []
         ways = [(0, 0), *map(self._ways, self.steps)]
         for row, pair, own in zip(rows, self.pairs, ways, strict=False):
@@ -139,22 +148,22 @@ class Comparison(Teller):
                 (mark + rounded(p), look) for (mark, look), p in zip(marks, pair, strict=True)
             ]
             cells.append([*figures, (row.text, "" if any(own) else QUIET)])
-        is_short = first == second or sum(map(len, self.sides)) <= width * 0.4
-        headings = [*(self.sides if is_short else names), ""] if cells else []
-        return table(cells, ">>w", min(width, 100), 2, headings)
+        # Long names go above their states, which leaves room for the findings.
+        is_short = sum(map(len, self.sides)) <= width * 0.4
+        parted = [(each, "", "") if is_short else each.partition(" = ") for each in self.sides]
+        headings = [[each[0] for each in parted], ["".join(each[1:]).strip() for each in parted]]
+        above: list[list[Cell]] = [[(each, QUIET) for each in line] for line in headings]
+        above = [[*line, ""] for line in above[: 1 + any(headings[1])]]
+        return table([*above, *cells] if cells else [], ">>w", min(width, 100), 2)
 
     def row(self, step: Step) -> str:
         if not any(ways := self._ways(step)):
             return self.lesser(step, "make", "little difference")
-        if step.is_rest:
-            return self.lesser(
-                step,
-                "together " * bool(step.findings[1:]) + "speak",
-                self._stance(step) + self.led_by(step),
-            )
+        if step.is_rest and step.findings[1:]:
+            return self.lesser(step, "together", f"(led by {mention(step.findings[0])})")
         if third := self._third(step):
             return self.about_cause(step, third)
-        note = " (indirectly)" * (step.kind == "intercausal")
+        note = " (through other causes)" * (step.kind == "intercausal")
         if all(ways):
             speak = agreeing("speak", step.findings)
             return f"{self.listed(step.findings, 3)} {speak} {self._stance(step)}{note}"
@@ -177,10 +186,12 @@ class Comparison(Teller):
     def _ways(self, step: Step) -> tuple[int, ...]:
         """The arrows of a row. One that tells the sides apart has at least one."""
         ways = [*map(_way, self.pairs[self.steps.index(step)], step.chances)]
-        if step.way and not any(ways):
-            moves = self._moves(step)
-            most = int(abs(moves[1]) > abs(moves[0]))
-            ways[most] = 1 if moves[most] > 0 else -1
+        moves = self._moves(step)
+        most = int(abs(moves[1]) > abs(moves[0]))
+        # Nor may one go without, if it moves by the greater factor or by nearly the same.
+        for at in (0, 1) if any(ways) else [most] * bool(step.way):
+            if abs(moves[at]) >= max(abs(moves[most]) * 0.75, weight(NOTABLE) * any(ways)):
+                ways[at] = 1 if moves[at] > 0 else -1
         return tuple(ways)
 
     def undoes(self, step: Step) -> bool:

@@ -214,7 +214,7 @@ class Parser:
             entry.keyword = Token(words[0][0], *words[0].span(), "keyword")
             statement.options.append(entry)
         else:
-            line = vars(entry).pop("row")
+            line = entry.__dict__.pop("row")
             line.__dict__ = vars(entry) | vars(line)
             line.entry = Span(entry.start, entry.end)
             if condition := line.condition:
