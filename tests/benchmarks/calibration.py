@@ -103,11 +103,11 @@ def rare_pairs(rng):
     return beside_a_grid(rng, ["F0", "F1"], made, signs)
 
 
-def behind_wide_gates(rng):
+def behind_wide_gates(rng, count=None, alone=0.5):
     """Up to three faults or pairs, whose supplies have too many causes for mini-buckets to hold."""
     made, seen, faults = [], {}, []
-    for at in range(rng.integers(1, 4)):
-        pair = f"F{at}", f"F{at}" if rng.random() < 0.5 else f"G{at}"
+    for at in range(count or rng.integers(1, 4)):
+        pair = f"F{at}", f"F{at}" if rng.random() < alone else f"G{at}"
         rarity, own = 10 ** rng.uniform(-8, -5), sorted(set(pair))
         others = [f"O{at}_{side}{each}" for side in "AB" for each in range(11)]
         causes = [[pair[0], *others[:11]], [pair[1], *others[11:]]]

@@ -1,16 +1,18 @@
 """Sampling speed against R's bnlearn, and `adaptive` against likelihood weighting.
 
-Run as `python -m tests.benchmarks.sampling FOLDER`, where FOLDER has networks/NAME.bif.gz.
+Run as `python -m tests.benchmarks.sampling FOLDER`, where FOLDER has networks/ and hard/.
 Times are CPU times, except that `abduce sample` is timed by the clock.
 """
 
 import argparse
+import json
 import shutil
 import subprocess
 import sys
 import tempfile
 import time
-from functools import partial
+import tracemalloc
+from functools import cache, partial
 from pathlib import Path
 from unittest import mock
 
@@ -19,14 +21,17 @@ import numpy as np
 from abduce import Consultation, storage
 from abduce.inference.exact.engine import ExactEngine
 from abduce.inference.methods import Unreliable, choose, scope_of
-from abduce.inference.sampling import adaptive, classic, importance, proposals
+from abduce.inference.polytree import Propagation
+from abduce.inference.sampling import adaptive, classic, gibbs, importance, proposals
 from abduce.inference.sampling import forward as drawing
 from abduce.inference.sampling.forward import forward, sample
 from abduce.inference.sampling.importance import Simulation
 from abduce.io.language.reader import read
-from abduce.model.findings import by_name, in_state
+from abduce.model.findings import by_name, in_state, observed
+from abduce.model.worlds import Worlds
 from abduce.support import files
-from tests import synthetic
+from tests import oracle, synthetic
+from tests.benchmarks import calibration
 from tests.benchmarks.tables import heading, number, row
 
 SPEED = ("alarm", "hepar2", "andes", "munin1")
@@ -147,13 +152,13 @@ def beyond_exact():
         ("40 by 40 grid", grid, corner, "X38_38"),
         ("QMR-sized, 40 present", qmr, synthetic.qmr_case(qmr, 0, 40), "D0"),
     ):
-        seconds = []
+        times = []
         for command, names in (("query", [asked]), ("beliefs", []), ("diagnose", [])):
             case = Consultation(network)
             case.enter(findings.values())
             names = [asked] if network is grid and command == "diagnose" else names
-            seconds.append(timed(partial(getattr(case, command), *names))[0])
-        row(label, *map(number, seconds))
+            times.append(seconds(getattr(case, command), *names))
+        row(label, *times)
 
 
 def risk_factors(count):
@@ -164,48 +169,155 @@ def risk_factors(count):
     return read(f"{causes}variable E; logistic E {{ base: 1e-12{lines} }}")
 
 
-def estimate(network, findings, name="adaptive", samples=None):
+def estimate(network, findings, name="adaptive", samples=None, targets=None, seed=0):
     """CPU seconds, and the effective sample size."""
-    method = choose(ExactEngine(network), name, samples)
+    method = choose(ExactEngine(network), name, samples, seed)
     try:
-        seconds, beliefs = timed(partial(method.beliefs, findings))
+        seconds, beliefs = timed(partial(method.beliefs, findings, targets))
     except Unreliable:
         return "refused"
     return f"{number(seconds)} ({number(beliefs.accuracy.effective_samples)})"
 
 
-def special_paths(folder):
-    alarm, munin = (storage.load(folder / "networks" / f"{n}.bif.gz") for n in ("alarm", "munin1"))
-    weighting = partial(estimate, alarm, typical_findings(alarm), "likelihood-weighting")
-    grid, risks = synthetic.grid(40), risk_factors(40)
+def seconds(job, *arguments):
+    return number(timed(partial(job, *arguments))[0])
+
+
+def megabytes(job, *arguments):
+    tracemalloc.start()
+    job(*arguments)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    return f"{peak >> 20} MB"
+
+
+def sweeps(network, findings):
+    method = choose(ExactEngine(network), "gibbs")
+    scope = method.scope(findings, ())
+    starts = method._starts(findings, scope, 500)
+    chains = gibbs.Chains(network, findings, scope._replace(targets=scope.core), starts)
+    return seconds(chains.run, 10, lambda _: None)
+
+
+def pedigree(folder):
+    case = json.loads((folder / "hard" / "expected.json").read_text())["linkage_23.uai.gz"]
+    network = storage.load(folder / "hard" / case["name"])
+    return network, by_name(observed(network.variables[n], s) for n, s in case["evidence"].items())
+
+
+def path_jobs(folder):
+    alarm, andes, munin = (
+        storage.load(folder / "networks" / f"{name}.bif.gz") for name in ("alarm", *UNLIKELY)
+    )
+    on_alarm = partial(estimate, alarm, typical_findings(alarm))
+    on_andes = partial(estimate, andes, unlikely_findings(andes, 25, 0), "adaptive")
+    on_munin = [partial(estimate, munin, unlikely_findings(munin, 20, at)) for at in range(3)]
+    grid, qmr = synthetic.grid(40), synthetic.qmr()
     corner = by_name([in_state(grid.variables["X39_39"], 0)])
+    tangle = oracle.random_network(1, 1500, gates=0, zeros=0, most_states=2)
+    rng = np.random.default_rng
     jobs = {
-        "sample, alarm": lambda: number(timed(partial(sample, alarm, CASES))[0]),
-        "weighting, alarm": weighting,
+        "sample, alarm": partial(seconds, sample, alarm, CASES),
+        "sample, QMR-sized": partial(seconds, sample, qmr, 30_000),
+        "weighting, alarm": partial(on_alarm, "likelihood-weighting", CASES),
+        "weighting, QMR-sized": partial(megabytes, estimate, qmr, {}, "likelihood-weighting", 9999),
+        "backward-forward, alarm": partial(on_alarm, "backward-forward"),
+        "gibbs, QMR-sized": partial(sweeps, qmr, synthetic.qmr_case(qmr, 0, 10, 0)),
         "a corner of a grid": partial(estimate, grid, corner),
-        "unlikely, munin1": partial(estimate, munin, unlikely_findings(munin, 20, 1)),
-        "40 risk factors": partial(estimate, risks, {"E": in_state(risks.variables["E"], 0)}),
+        "a tangle": partial(estimate, tangle, typical_findings(tangle, 500), "adaptive", 20_000),
+        "andes": on_andes,
+        "andes, 500,000": partial(on_andes, 500_000),
+        "munin1, case 0": partial(on_munin[0], "adaptive", 500_000),
+        "munin1, case 1": on_munin[1],
+        "munin1, case 2": on_munin[2],
+        "QMR-sized": partial(estimate, qmr, synthetic.qmr_case(qmr, 0, 40), targets=["D0"]),
+        "a pedigree": partial(estimate, *pedigree(folder), "adaptive", 20_000, ["737"]),
+        "a rare pair": partial(estimate, *calibration.rare_pairs(rng(0))[:2]),
+        "six rare faults": partial(estimate, *calibration.behind_wide_gates(rng(0), 6, 1)[:2]),
+    }
+    for count in 12, 40:
+        risks = risk_factors(count)
+        seen = {"E": in_state(risks.variables["E"], 0)}
+        jobs[f"{count} risk factors"] = partial(estimate, risks, seen)
+    return jobs
+
+
+def special_paths(folder):
+    stratum, reduced, hinted = adaptive.Stratum, proposals.Reduced, proposals.HintedDraw
+    order, probe, draw, probed = reduced._order, stratum._probe, hinted.__call__, {}
+
+    def every_order(self, enough):
+        return order(self, 0)
+
+    def probing_once(self, *arguments):
+        if self not in probed:
+            probed[self] = probe(self, *arguments)
+        return probed[self]
+
+    def every_row(self, batch):
+        return self._whole(batch) if self.entries < 2**22 else draw(self, batch)
+
+    def both_ways(self, tables, rounds):
+        self.visit([*tables, *reversed(tables)] * rounds)
+
+    def plain_index(self, names, room=1):
+        index = np.zeros(
+            self.count, np.min_scalar_type(proposals.entries(self.sizes, names) * room)
+        )
+        for name in names:
+            index *= self.sizes[name]
+            index += self.values[name]
+        return index
+
+    def searching(self, name, state):
+        return np.flatnonzero(self.values[name] == state)
+
+    def nothing(*_):
+        return None
+
+    paths = {
+        "Drawing by the first byte": ("sample, alarm", drawing, "_WORLDS_A_ROW", np.inf),
+        "Remembering where causes act": ("sample, QMR-sized", Worlds, "where", searching),
+        "Indexing in bytes": ("andes, 500,000", Worlds, "index", plain_index),
+        "Large batches": ("weighting, alarm", importance, "_LARGEST_BATCH", 2**14),
+        "Counting in joint tables": ("weighting, alarm", importance, "_CELLS", 1),
+        "Smaller ones for many": (
+            "weighting, QMR-sized",
+            importance,
+            "_CELLS_TIMES_VARIABLES",
+            1e12,
+        ),
+        "No check of likely findings": ("backward-forward, alarm", classic, "is_thorough", nothing),
+        "A cursor on a chain": ("gibbs, QMR-sized", gibbs, "chain_of", nothing),
+        "No proposal for likely findings": ("a corner of a grid", adaptive, "_LIKELY", 1),
+        "Messages one way": ("andes", Propagation, "sweep", both_ways),
+        "Damped messages": ("QMR-sized", proposals, "_DAMPED_ROUNDS", 0),
+        "Resumed messages": ("QMR-sized", Propagation, "resume", nothing),
+        "Caution": ("QMR-sized", proposals, "_CAUTION", 0),
+        "Small chains as tables": ("a rare pair", proposals, "_LARGEST_CHAIN", 0),
+        "Tables for what makes no chain": ("12 risk factors", proposals, "_LARGEST_STAND_IN", 2),
+        "Several orders": ("munin1, case 1", proposals, "_ORDERS_TRIED_TIMES_VARIABLES", 0),
+        "Stopping at a good order": ("andes", reduced, "_order", every_order),
+        "Giving up on an order": ("a tangle", proposals, "_HOPELESS", np.inf),
+        "Whole buckets": ("andes", adaptive, "_CAPS", adaptive._CAPS[:3]),
+        "Larger mini-buckets": ("munin1, case 1", adaptive, "_CAPS", adaptive._CAPS[:1]),
+        "An end to them": ("a pedigree", adaptive, "_MOST_ENTRIES", np.inf),
+        "A doubting pilot": ("a pedigree", adaptive, "_DOUBT", 0.9),
+        "Only the rows reached": ("munin1, case 2", hinted, "__call__", every_row),
+        "All rows, once they pay": ("andes, 500,000", proposals, "_LARGEST_DRAW", 0),
+        "Weighing with the draw": ("andes, 500,000", reduced, "weighed", {}),
+        "Lessons": ("40 risk factors", adaptive, "_LESSONS", 0),
+        "Probing twice": ("munin1, case 0", stratum, "_probe", probing_once),
+        "Leaning to many suspects": ("six rare faults", stratum, "_taught", nothing),
     }
     title = "CPU seconds (and effective samples) with each special path, and without:"
     heading(title, "Path", "Job", "With", "Without")
-    for path, job, owner, name, off in (
-        ("Drawing by the first byte", "sample, alarm", drawing, "_WORLDS_A_ROW", np.inf),
-        ("Counting in joint tables", "weighting, alarm", importance, "_CELLS", 1),
-        (
-            "No check of likely findings",
-            "weighting, alarm",
-            classic,
-            "is_thorough",
-            lambda *_: False,
-        ),
-        ("No proposal for likely findings", "a corner of a grid", adaptive, "_LIKELY", 1),
-        ("Several orders", "unlikely, munin1", proposals, "_ORDERS_TRIED_TIMES_VARIABLES", 0),
-        ("Larger mini-buckets", "unlikely, munin1", adaptive, "_CAPS", adaptive._CAPS[:1]),
-        ("Lessons", "40 risk factors", adaptive, "_LESSONS", 0),
-    ):
+    jobs = path_jobs(folder)
+    usual = cache(lambda job: jobs[job]())
+    for path, (job, owner, name, off) in paths.items():
         with mock.patch.object(owner, name, off):
             without = jobs[job]()
-        row(path, job, jobs[job](), without)
+        row(path, job, usual(job), without)
 
 
 def main():

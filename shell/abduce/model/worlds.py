@@ -59,10 +59,20 @@ class Worlds:
         kind = np.min_scalar_type(prod(sizes[name] for name in names) * room)
         if not names:
             return np.zeros(self.count, kind)
-        index = self.values[names[0]].astype(kind)
+        # Bytes are the quickest to add up, so the states are first packed into those.
+        digits = [(self.values[names[0]], sizes[names[0]])]
         for name in names[1:]:
-            index *= sizes[name]
-            index += self.values[name]
+            digit, base = digits[-1]
+            if base * sizes[name] < 256:
+                digit = digit * sizes[name]
+                digit += self.values[name]
+                digits[-1] = digit, base * sizes[name]
+            else:
+                digits.append((self.values[name], sizes[name]))
+        index = digits[0][0].astype(kind)
+        for digit, base in digits[1:]:
+            index *= base
+            index += digit
         return index
 
     def distinct(self, names: Sequence[str]) -> tuple["Worlds", Ints]:
@@ -71,8 +81,8 @@ class Worlds:
         By hashing, as sorting takes five times as long. Those that collide are listed again.
         """
         firsts = places = np.arange(self.count)
-        if prod(self.sizes[name] for name in names) * _SLOTS < 2**63:
-            keys, holders = self.index(names, _SLOTS), np.empty(_SLOTS, np.intp)
+        if (combinations := prod(self.sizes[name] for name in names)) < 2**63:
+            keys, holders = self.index(names, 1 + _SLOTS // combinations), np.empty(_SLOTS, np.intp)
             slots = (keys - keys // _SLOTS * _SLOTS).astype(np.intp)
             holders[slots] = places
             alike = holders.take(slots)

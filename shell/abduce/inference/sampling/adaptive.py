@@ -81,20 +81,18 @@ class Stratum:
     """The worlds that fit the findings and some further suppositions, with proposals for them."""
 
     def __init__(
-        self,
-        simulation: Simulation,
-        guide: Guide,
-        leanings: dict[str, Floats],
-        within: "Stratum | None" = None,
+        self, simulation: Simulation, guide: Guide, leanings: dict[str, Floats], cliques: float = 0
     ) -> None:
-        """`leanings` are what the guide has been taught about rare states that it overlooked."""
+        """`leanings` are what the guide has been taught about rare states that it overlooked.
+
+        `cliques` are the entries for a wider stratum: an order as good as that will do.
+        """
         self.simulation, self.guide, self.leanings = simulation, guide, leanings
-        self.network, self.findings = guide.network, guide.findings
-        self.within = within
+        self.network, self.findings, self._cliques = guide.network, guide.findings, cliques
 
     @cached_property
     def reduced(self) -> Reduced:
-        return Reduced(self.guide, _CAPS[-1], self.within.reduced if self.within else None)
+        return Reduced(self.guide, max(self._cliques, _CAPS[-1]))
 
     @cached_property
     def free(self) -> list[str]:
@@ -115,7 +113,7 @@ class Stratum:
             supposed = likelihood(variable, dict(zip(variable.states, weights, strict=True)))
             findings = {**self.findings, name: supposed}
             guide = Guide(self.network, findings, self.guide.names, like=self.guide)
-            return Stratum(self.simulation, guide, self.leanings, self)
+            return Stratum(self.simulation, guide, self.leanings, self.reduced.cliques)
         return None
 
     @cached_property
@@ -206,7 +204,9 @@ class Stratum:
                 leanings.setdefault(name, np.zeros(len(belief)))[at] = leaning
         if len(leanings) < _SUSPECTS:
             return None
-        taught = Stratum(self.simulation, self.guide, self.leanings | leanings, self)
+        taught = Stratum(
+            self.simulation, self.guide, self.leanings | leanings, self.reduced.cliques
+        )
         (trial,) = taught.pilots
         finds_more = log_sum(trial.batch.log_weights) - np.log(_PILOT) > tally.log_evidence
         return taught if finds_more and trial.efficiency >= _GOOD_ENOUGH * _KEPT_PROMISE else None

@@ -84,9 +84,9 @@ def generator(seed: int) -> np.random.Generator:
     return np.random.Generator(np.random.SFC64(seed))
 
 
-def batch_size(variables: int) -> int:
+def batch_size(variables: int, most: int = _LARGEST_BATCH) -> int:
     """Enough to spread the cost of a NumPy call, and few enough to stay in cache and memory."""
-    return min(_LARGEST_BATCH, max(2**8, 2**26 // max(variables, 1)))
+    return min(most, max(2**8, 2**26 // max(variables, 1)))
 
 
 class TableDraw:

@@ -32,6 +32,8 @@ _CELLS = 2**14
 """Variables are counted together in a joint table of up to this size: one pass serves them all."""
 _CELLS_TIMES_VARIABLES = 2**22
 """With many variables the tables are smaller, so that together they take a few megabytes."""
+_LARGEST_BATCH = 2**16
+"""Larger than that of `sample`, as each step makes more calls."""
 _POWERS = 5
 _LOG_HUGE = 300
 SAMPLES = 100_000
@@ -232,7 +234,7 @@ class Simulation:
         self.centres: dict[str, float] = {}
         """A typical value of each real target, which all the tallies measure from."""
         self.random = generator(seed)
-        self.size = batch_size(len(scope.names))
+        self.size = batch_size(len(scope.names), _LARGEST_BATCH)
 
     def draw(self, steps: Sequence[Step], count: int) -> Batch:
         """Those of `count` worlds that turn out possible."""
@@ -275,7 +277,7 @@ class Weighted(Method):
     def price(self, findings: Findings, targets: Targets = None) -> Price:
         scope = self.scope(findings, targets)
         count = self.samples or SAMPLES
-        memory = batch_size(len(scope.names)) * (len(scope.names) + 100)
+        memory = batch_size(len(scope.names), _LARGEST_BATCH) * (len(scope.names) + 100)
         return Price(count * self._work(scope), memory, f"{count:,} samples")
 
     def _simulation(self, scope: Scope) -> Simulation:

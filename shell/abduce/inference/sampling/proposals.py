@@ -42,8 +42,8 @@ _SOFTENING = 0.4
 Sizes = Mapping[str, int]
 _ROUNDS = 4
 _DAMPED_ROUNDS = 15
-_LARGEST_MERGE = 2**14
-"""Hints are multiplied out into one table up to this size, which makes a draw a mere look-up."""
+_LARGEST_STAND_IN = 2**14
+"""What makes no chain is multiplied out up to this size; past it, messages ignore it."""
 _LARGEST_DRAW = 2**20
 """However many worlds are drawn, a larger proposal is never held whole."""
 _HOPELESS = 2.0**120
@@ -129,7 +129,8 @@ def drawn_for_caution(chances: Floats) -> Floats:
 
 def lookup(sizes: Sizes, name: str, hints: Sequence[Hint]) -> Callable[[Worlds], Floats]:
     """The sum of several hints on one variable, world by world; one column if all are alike."""
-    few = packed(sizes, name, sorted(hints, key=lambda hint: hint.logs.size), _LARGEST_MERGE)
+    # The smallest first, so that a large one is not copied only to take them in.
+    few = packed(sizes, name, sorted(hints, key=lambda hint: hint.logs.size), 0)
     tables = [(hint.names[1:], hint.logs.reshape(sizes[name], -1)) for hint in few]
     return lambda worlds: sum(
         (logs.take(worlds.index(given), axis=1) if given else logs for given, logs in tables),
@@ -239,7 +240,7 @@ def chain_of(network: Network, name: str, rank: Mapping[str, int]) -> ChainFamil
 
 def _as_table(network: Network, name: str) -> Table:
     parents, size = network.parents[name], network.sizes[name]
-    if entries(network.sizes, parents) * size > _LARGEST_MERGE:
+    if entries(network.sizes, parents) * size > _LARGEST_STAND_IN:
         return Table.of(name, (), np.full(size, 1 / size))
     return Table.of(name, parents, network.table(name))
 
@@ -412,8 +413,8 @@ class Guide:
 class Reduced:
     """The tables over the states that are still possible, and an order to eliminate them in."""
 
-    def __init__(self, guide: Guide, enough: float = 0, like: "Reduced | None" = None) -> None:
-        """An order with `enough` entries in all ends the search. One `like` this saves it."""
+    def __init__(self, guide: Guide, enough: float = 0) -> None:
+        """The search for an order ends at one whose cliques have no more entries than `enough`."""
         self.guide, messages = guide, guide.messages
         self.states = {
             name: np.flatnonzero(pi + messages.likelihood(name) > -np.inf)
@@ -430,13 +431,7 @@ class Reduced:
                 family = TableFamily(guide.plain, name, names[:-1])
             logs = family.logs[np.ix_(*(self.states[each] for each in names))]
             self.tables[name] = Hint(names, logs)
-        self.order: list[str]
-        self.cliques: float
-        if like:
-            self.order = [name for name in like.order if name not in self.settled]
-            self.cliques = like.cliques
-        else:
-            self.order, self.cliques = self._order(enough)
+        self.order, self.cliques = self._order(enough)
 
     @cached_property
     def weighed(self) -> dict[str, Hint]:
