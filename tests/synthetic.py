@@ -97,13 +97,13 @@ def _of_tables(parents, seed):
     return Network(map(Variable, parents), tables)
 
 
-def grid(side, seed=0):
+def grid(side, seed=0, rows=None):
     """X0_0 to the far corner, each with its upper and left neighbours as parents."""
     parents = {
         f"X{row}_{column}": [
             f"X{r}_{c}" for r, c in ((row - 1, column), (row, column - 1)) if min(r, c) >= 0
         ]
-        for row in range(side)
+        for row in range(rows or side)
         for column in range(side)
     }
     return _of_tables(parents, seed)

@@ -20,6 +20,7 @@ NAMES = (
     "fault_trees",
     "decisions",
     "loading",
+    "shortcuts",
     "startup",
     "sampling",
     "logs",

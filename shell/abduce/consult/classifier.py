@@ -20,7 +20,7 @@ from abduce.consult.consultation import Consultation
 from abduce.inference.exact.engine import ExactEngine
 from abduce.inference.scoring import score_encoded
 from abduce.io.cases import coding
-from abduce.io.cases.columns import as_column, as_text, count_of, is_frame, looked_up, named_columns
+from abduce.io.cases.columns import as_column, as_text, count_of, is_frame, named_columns
 from abduce.learning.outcome import LearningWarning, announce
 from abduce.learning.parameters import fit
 from abduce.learning.sample import sample_for
@@ -319,7 +319,7 @@ def _classes_in(y: Any, size: int) -> tuple[Any, Any]:
     if not are_text:
         check_classification_targets(np.tile(classes, 3))
     position = {each: at for at, each in enumerate(classes.tolist())}
-    return classes, looked_up(cells, position)
+    return classes, np.fromiter(map(position.__getitem__, cells), np.intp, len(cells))
 
 
 def _states_for(classes: Any, network: Network | None, target: str) -> tuple[Any, tuple[str, ...]]:

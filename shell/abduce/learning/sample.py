@@ -90,8 +90,6 @@ def sample_of(
     filled = np.zeros(encoded.size, bool)
     for column in encoded.columns.values():
         filled |= is_filled(column)
-        if np.count_nonzero(filled) == encoded.size:
-            break
     counts = weights.values
     if counts is not None and len(counts) != encoded.size:
         message = f"there are {words.count(encoded.size, 'row')}, but {len(counts):,} weights"

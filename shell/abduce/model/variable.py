@@ -174,7 +174,7 @@ class Variable:
     @property
     def implied(self) -> str | None:
         """What the name alone means as a cause or a fault: its yes, even among more states."""
-        return _implied(self.states)
+        return "yes" if "yes" in self.states else self.yes
 
     @property
     def expressions(self) -> list[Expression]:
@@ -239,11 +239,6 @@ class Variable:
             remedy = "it takes a number" if self.is_real else words.suggest(str(value), self.states)
             raise AbduceError("unknown-state", f"{self.name} has no state {value}", remedy)
         return position
-
-
-@lru_cache(maxsize=1024)
-def _implied(states: tuple[str, ...]) -> str | None:
-    return "yes" if "yes" in states else (yes_and_no(states) or (None,))[0]
 
 
 def _key(text: str) -> str | Decimal:

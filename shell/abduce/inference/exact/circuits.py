@@ -5,7 +5,6 @@ changes. A single case on the case axis takes about seven times as long.
 """
 
 from collections.abc import Collection, Mapping, Sequence
-from functools import lru_cache
 from math import log, prod
 
 import numpy as np
@@ -195,7 +194,6 @@ class Circuit(_Circuit):
         return ordered, runs[live], live, np.array([*start_of.values()]), owners
 
 
-@lru_cache(maxsize=512)
 def _grid(shape: tuple[int, ...]) -> tuple[Ints, Ints]:
     """Each entry's number, once for every axis, and its position on each axis."""
     size = prod(shape)

@@ -87,8 +87,6 @@ def encode_columns(
 def match_columns(network: Network, names: Iterable[str]) -> dict[str, str]:
     """The variable of each column that has one. Refuses if there are columns and none has."""
     names, present = list(names), dict.fromkeys(network.present)
-    if len(exact := {name: name for name in names if name in present}) == len(names):
-        return exact
     column_of: dict[str, str] = {}
     for name in sorted(names, key=lambda name: name not in network.variables):
         variable = words.match(name.strip(), present)

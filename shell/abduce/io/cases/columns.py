@@ -2,13 +2,11 @@
 
 import math
 import re
-import struct
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from itertools import count, repeat
-from operator import itemgetter
 from typing import Any
 
 import numpy as np
@@ -152,16 +150,10 @@ def _from_objects(objects: Any, name: str) -> Column:
         return _labelled(objects[examples], codes)
     code_of: dict[Any, int] = defaultdict(count().__next__)
     try:
-        codes = looked_up(objects.tolist(), code_of)
+        codes = np.fromiter(map(code_of.__getitem__, objects.tolist()), np.intp, len(objects))
     except TypeError:
         raise _not_a_column(name) from None
     return _labelled(code_of, codes)
-
-
-def looked_up(cells: Sequence[Any], code_of: Mapping[Any, int]) -> Positions:
-    """Nearly twice as fast as `np.fromiter` over a `map`."""
-    codes = itemgetter(*cells)(code_of) if len(cells) > 1 else [code_of[each] for each in cells]
-    return np.frombuffer(struct.pack(f"{len(cells)}n", *codes), np.intp)
 
 
 def _labelled(values: Iterable[Any], codes: Ints) -> Column:

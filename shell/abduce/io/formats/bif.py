@@ -108,9 +108,7 @@ def _fail_block(reader: Reader, text: str, offset: int, line: int) -> NoReturn:
 
 
 def _names(written: str) -> list[str]:
-    if '"' in written or "(" in written or "[" in written or "]" in written:
-        return [unquote(name) for name in _NAME.findall(written)]
-    return written.replace(",", " ").replace("|", " ").split()
+    return [unquote(name) for name in _NAME.findall(written)]
 
 
 def _names_of(written: str, count: int) -> list[str]:

@@ -124,11 +124,10 @@ class Reader:
         for key in ("label", "source"):
             if about.get(key) == name:
                 del about[key]
-        if not (name.isascii() and "".join(states).isascii()):
-            name, states = _plain(name), [_plain(state) for state in states]
-            about["faults"] = tuple(map(_plain, about.get("faults", ())))
-            if cuts := about.get("cuts"):
-                about["cuts"] = replace(cuts, states=tuple(map(_plain, cuts.states)))
+        name, states = _plain(name), list(map(_plain, states))
+        about["faults"] = tuple(map(_plain, about.get("faults", ())))
+        if cuts := about.get("cuts"):
+            about["cuts"] = replace(cuts, states=tuple(map(_plain, cuts.states)))
         if not name:
             self.fail("syntax", "this variable has no name", line)
         if name in self.variables:
@@ -150,7 +149,7 @@ class Reader:
         return variable
 
     def state(self, variable: Variable, state: str, line: int) -> int:
-        if (state := state if state.isascii() else _plain(state)) not in variable.states:
+        if (state := _plain(state)) not in variable.states:
             remedy = words.suggest(state, variable.states)
             self.fail("unknown-state", f"{variable.name} has no state {brief(state)}", line, remedy)
         return variable.states.index(state)

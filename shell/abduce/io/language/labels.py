@@ -229,8 +229,6 @@ def _lines(row_of: Ints, rows: list[list[str]], cases: list[str]) -> Lines:
         return lines
     firsts: dict[tuple[str, ...], int] = {}
     alike = [firsts.setdefault((*row, cases[at]), at) for at, row in enumerate(rows)]
-    if len(firsts) == row_of.size > 1:
-        return list(zip(product(*map(range, row_of.shape)), row_of.ravel().tolist(), strict=True))
     return few(np.array(alike)[row_of])
 
 

@@ -6,7 +6,7 @@ Complements are taken exactly, so that 0.9 leaves 0.1 and 0.999999999999 leaves 
 import math
 from collections.abc import Iterable, Sequence
 from decimal import Context, Decimal, DecimalException
-from functools import cache, lru_cache, reduce
+from functools import cache, reduce
 from math import isclose, isnan
 
 import numpy as np
@@ -39,14 +39,12 @@ def exact(typed: str) -> Decimal | None:
         return None
 
 
-@lru_cache(maxsize=4096)
 def number(typed: str) -> float:
     """The nearest float, or NaN where there is none."""
     value = exact(typed)
     return math.nan if value is None else float(value) + 0.0
 
 
-@lru_cache(maxsize=4096)
 def with_complement(typed: str) -> tuple[float, float] | None:
     """A probability and 1 minus it; None if it is not a probability."""
     value = exact(typed)

@@ -361,9 +361,6 @@ def _compound(text: str, start: int, end: int) -> Token:
 def _builder(node: Any, starts: list[int], kind: type[Node] = Node, **fixed: object) -> _Builder:
     if isinstance(node, list):
         items = [_builder(each, starts, kind) for each in node]
-        if len(items) == 1:
-            (only,) = items
-            return lambda words: (only(words),)
         return lambda words: tuple([item(words) for item in items])
     rule = type(node).__name__
     first = bisect_left(starts, node._tx_position)

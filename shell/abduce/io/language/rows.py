@@ -215,8 +215,6 @@ def read_notes(scope: Scope, statement: Statement, lines: Sequence[Line]) -> dic
     """The fields that every kind of distribution has, when its rows are on these lines."""
     source = scope.source
     row_lines = [source.line(line.start) for line in lines]
-    if not (statement.options or any(line.cases for line in lines)):
-        return _fields(source, statement, "", row_lines, nan, ())
     options = scope.options(statement)
     tokens = [argument(options, "cases"), *[line.cases for line in lines]]
     amounts = [token and scope.amount(token, "a number of cases") for token in tokens]

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
+from itertools import compress
 from math import prod
 from typing import Any, ClassVar, Self
 
@@ -49,14 +50,8 @@ class Tabular(Distribution):
 
     def _constant_along(self, values: Floats) -> list[str]:
         """The discrete parents, one for each leading axis, with which the values do not change."""
-        idle = []
-        for axis, parent in enumerate(self.discrete_parents):
-            # One pair of numbers clears nearly every link, and saves a pass over the table.
-            far = values.item(*(-(each == axis) for each in range(values.ndim)))
-            near = abs(far - values.item(0)) <= 1e-9 * abs(far)
-            if near and alike(values, values.take([0], axis)).all():
-                idle.append(parent)
-        return idle
+        axes = enumerate(self.discrete_parents)
+        return [parent for axis, parent in axes if alike(values, values.take([0], axis)).all()]
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -146,18 +141,10 @@ class Table(Tabular, Discrete):
 
     def number(self, row: int, state: int, variables: Mapping[str, Variable]) -> Number:
         """`P(Lights = dim | Battery = weak)`."""
-        effect, given = variables[self.variable].phrase(state), self._condition(row, variables)
+        places, effect = np.argwhere(self.row_of == row), variables[self.variable].phrase(state)
+        is_named = (places == places[:1]).all(axis=0)
+        if not len(places) or len(places) < prod(compress(self.row_of.shape, ~is_named)):
+            return Number(f"P({effect} | the other cases)")
+        named = compress(zip(self.parents, places[0].tolist(), strict=True), is_named)
+        given = ", ".join(variables[parent].phrase(at) for parent, at in named)
         return Number(f"P({effect} | {given})" if given else f"P({effect})")
-
-    def _condition(self, row: int, variables: Mapping[str, Variable]) -> str:
-        row_of, shape = self.row_of, self.row_of.shape
-        if row_of.size == len(self.rows) and row_of.flat[row] == row:
-            states = [[int(at)] for at in np.unravel_index(row, shape)] if shape else []
-        else:
-            places = np.nonzero(row_of == row)
-            states = [[*set(axis.tolist())] for axis in places]
-            whole = all(len(each) in (1, size) for each, size in zip(states, shape, strict=True))
-            if not whole or len(places[0]) < prod(map(len, states)):
-                return "the other cases"
-        pairs = zip(self.parents, states, strict=True)
-        return ", ".join(variables[parent].phrase(at[0]) for parent, at in pairs if len(at) == 1)
