@@ -106,15 +106,15 @@ def test_where_no_fault_is_marked_the_lead_is_a_disease_and_not_a_trait_or_a_lev
     assert (result.variable, result.state) == ("Disease", "present")
     assert prose(result).startswith("Disease = present is")
     said = prose(consult(network, Sign="no").why())
-    assert said.startswith("The findings point to none of the causes.")
-    assert "Disease = present is 3.0% likely, down from 22.0%" in said
+    assert said.startswith("No cause has become much more likely.")
+    assert "Disease = present, is 3.0% likely, down from 22.0%" in said
 
 
 def test_why_not_puts_a_rare_fault_down_to_its_rarity_and_not_to_a_weak_finding():
     text = SIGNS + "variable Weak\ntable Weak given A { yes: 0.6; no: 0.3 }"
     case = consult(abduce.loads(text.replace("leak: 0.001", "leak: 0.05")), OfA="yes", Weak="no")
     said = prose(case.why("A", against=True))
-    assert "it is uncommon to begin with (1.0%), and although OfA = yes speaks for it" in said
+    assert "it is unlikely to begin with (1.0%), and although OfA = yes speaks for it" in said
 
 
 def test_a_faint_finding_is_not_named_beside_a_strong_one():
@@ -138,3 +138,19 @@ def test_a_rival_is_no_cause_of_a_sign_that_it_makes_rarer():
     noisy-or OfB { B: 0.99; leak: 0.001 }"""
     result = consult(abduce.loads(text), C="yes", High="yes", OfB="no").why("A")
     assert "speaks against B, another cause of C = yes Reasoning" in prose(result)
+
+
+def test_a_finding_that_only_devalues_a_sign_is_not_called_one():
+    text = """variable A { fault }; variable Mode; variable Sign; variable OfMode
+    prior A: 0.2; prior Mode: 0.2
+    table Sign given A, Mode { yes, yes: 0.9; no, yes: 0.9; yes, no: 0.1; no, no: 0.9 }
+    noisy-or OfMode { Mode: 0.99; leak: 0.00001 }"""
+    network = abduce.loads(text.replace("Mode;", "Mode { fault };", 1))
+    said = prose(consult(network, Sign="yes", OfMode="yes").why("A"))
+    assert "Sign = yes speaks against it, but OfMode = yes indirectly speaks for it" in said
+    assert "so the findings above no longer speak against it" in said
+
+
+def test_a_comparison_introduces_each_side_by_its_phrase_and_its_name():
+    said = prose(consult(abduce.load("car"), GaugeEmpty="yes").why("TankEmpty", vs="PumpBad"))
+    assert said.startswith("“The tank is empty” (TankEmpty, 32.1%) is more likely than")

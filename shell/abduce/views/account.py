@@ -126,7 +126,7 @@ class Teller(Rows):
         rest = f"and {self._reason()}"
         if pro and (self._net() > 0 or self._main(-1)[1]):
             rest = f"and although {pro}, {con}" if con else f"although {pro}"
-        start = f"it is uncommon to begin with ({self.start})"
+        start = f"it is unlikely to begin with ({self.start})"
         return f"{subject} is only {self.now} likely: {start}, {rest}.{nothing}"
 
     def _lead(self, subject: str, answer: str) -> str:
@@ -149,8 +149,7 @@ class Teller(Rows):
         if has_risen:
             weak = "No cause stands out. " * (result.posterior < UNCOMMON)
             return f"{weak}The findings point most to {subject}, which {answer}"
-        none = "The findings point to none of the causes"
-        return f"{none}. The biggest change among them is that {subject} {answer}"
+        return f"No cause has become much more likely. The one that moved most, {subject}, {answer}"
 
     def act(self, name: str) -> str:
         """What holds this variable at one value, if anything does."""
@@ -197,17 +196,17 @@ class Teller(Rows):
             return f"{pro}, and {_EASED}"
         if pro and con and ((self._main(-1)[1] and net <= 0) or (is_much and net > 0)):
             return f"{pro}, but {con}"
-        if pro and con and (is_much or not net):
-            return f"{con}, although {pro}" if net else f"{pro}, but {con} about as much"
+        if pro and con and net and is_much:
+            return f"{con}, although {pro}"
+        if pro and con and not net:
+            first, second = (pro, con)[:: next(each.way for each in self.steps if each.way)]
+            return f"{first}, but {second} about as much"
         if net:
             slight = f"the findings {'raise' if net > 0 else 'lower'} it a little"
             return (pro if net > 0 else con) or slight
         if len({side(each.strength) for each in self.steps if self.shows(each)}) > 1:
-            return (
-                f"{pro or con}, but the other findings about cancel that"
-                if pro or con
-                else "the findings about cancel out"
-            )
+            back = f"{pro or con}, but the other findings pull it back"
+            return back if pro or con else "the findings roughly cancel out"
         return "the findings say little about it"
 
     def _main(self, way: int) -> tuple[list[Step], bool]:
@@ -245,7 +244,8 @@ class Teller(Rows):
         verb = f"{agreeing('speak', said)} {'for' if way > 0 else 'against'}"
         if not self.result.states:
             verb = agreeing("raise" if way > 0 else "lower", said)
-        return f"{words.listing(said)} {verb} it"
+        is_indirect = all(each.kind == "intercausal" for each in rows)
+        return f"{words.listing(said)} {'indirectly ' * is_indirect}{verb} it"
 
     def _dismissal(self, rows: Sequence[Step]) -> str:
         causes = [each.cause for each in self.steps if each.cause and each in rows]

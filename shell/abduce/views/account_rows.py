@@ -92,10 +92,10 @@ class Rows:
         """For a sentence."""
         most = min(most, self.most)
         is_few = len(findings) <= max(most, 2 * (self.most > 1))
-        said = [*map(mention, findings if is_few else findings[: max(1, most - 1)])]
-        if more := len(findings) - len(said):
-            said.append(words.count(more, "more finding"))
-        return words.listing(said)
+        said = [*map(mention, findings[: max(1, most - 1)])]
+        whole = words.listing(map(mention, findings))
+        cut = words.listing([*said, words.count(len(findings) - len(said), "more finding")])
+        return whole if is_few else min(whole, cut, key=len)
 
     def held(self, setting: Finding) -> str:
         return setting.name if self.result.acts.get(setting.name) == "repaired" else str(setting)
@@ -221,11 +221,10 @@ class Rows:
         subject = self.listed(findings, 3 if is_few else 2)
         if not is_few:
             # The others are no signs of this cause, so they are not counted as such.
-            findings = step.findings
-            said = [*map(mention, cause.clues[: 1 + (rose and self.most > 1)])]
-            subject = words.listing(
-                [*said, "related findings" if findings[len(said) + 1 :] else "a related finding"]
-            )
+            findings = cause.clues[: 1 + (rose and self.most > 1)]
+            others = [each for each in step.findings if each not in findings]
+            helpers = "related findings" if others[1:] else mention(others[0])
+            subject = f"{words.listing(map(mention, findings))} (with {helpers})"
         signs, speaks = self._signs(step, cause), agreeing("speak", findings)
         is_seen = (
             not findings[1:] and findings[0].name == cause.variable.name and findings[0].is_hard
@@ -241,6 +240,10 @@ class Rows:
             role = f"which {self.explains(step)} {signs}"
         elif cause.is_rival:
             role = f"which could also have caused {signs}"
+        elif not cause.is_upstream:
+            role = f"so the findings above {self._revalued(step)} it"
+            if is_seen:
+                return f"given {subject}, {role.removeprefix('so ')}"
         else:
             role = f"which makes {self.subject}" if rose or is_seen else f"so {self.subject} is"
             role += f" {'more' if step.way > 0 else 'less'} likely"
@@ -250,6 +253,16 @@ class Rows:
         if not cause.clues:
             verb = f"indirectly {speaks} {'for' if rose else 'against'}"
         return f"{subject} {verb} {name} ({rounded(cause.after)} likely), {role}"
+
+    def _revalued(self, step: Step) -> str:
+        """A row that is no sign and no cause only changes what the rows above say."""
+        old, new = (each - self.result.prior for each in (self.before(step), step.probability))
+        was, now = ("for" if each > 0 else "against" for each in (old, new))
+        if abs(new) < abs(old) / 10:
+            return f"no longer speak {was}"
+        if was != now:
+            return f"now speak {now}"
+        return f"speak {'more' if abs(new) > abs(old) else 'less'} {now}"
 
     def _signs(self, step: Step, cause: Cause) -> str:
         if len(cause.signs) < 2:

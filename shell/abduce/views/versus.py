@@ -30,7 +30,7 @@ _ARROWS = {1: ("↑ ", UP), 0: ("", ""), -1: ("↓ ", DOWN)}
 
 
 class Comparison(Teller):
-    """The sides go by the names that the user typed, as those must also head the columns."""
+    """Once their phrases have introduced them, the sides go by the names that head the columns."""
 
     def __init__(self, explanation: Explanation, most: int) -> None:
         super().__init__(explanation, most)
@@ -41,7 +41,7 @@ class Comparison(Teller):
 
     def headline(self) -> str:
         result = self.result
-        figures = [*map("{} ({})".format, self.sides, map(rounded, result.chances))]
+        figures = [*map(self._introduced, (0, 1))]
         both = " and ".join(figures)
         subjects = dict.fromkeys(name for name, _ in self.both)
         if acts := _joined(map(self.act, subjects)):
@@ -51,7 +51,7 @@ class Comparison(Teller):
             fallen = [self.sides[at] for at in (0, 1) if self._net_of(at) < 0]
             lower = f", and the findings speak against {'both' if fallen[1:] else ''.join(fallen)}"
             if max(self.pairs[0]) < UNCOMMON:
-                moves = "they are uncommon to begin with" + lower * bool(fallen)
+                moves = "they are rare to begin with" + lower * bool(fallen)
             return f"{both} are both very unlikely: {moves}."
         if sum(result.chances) > 1.5:  # Two rivals may each be over a half, and never both hold.
             return f"{both} are probably both there: {moves or 'they are common to begin with'}."
@@ -63,6 +63,12 @@ class Comparison(Teller):
             return f"{both} are about equally likely: {moves}."
         at = int(result.posterior < 0.5)
         return f"{figures[at]} is more likely than {figures[1 - at]}: {self._advantage(at)}."
+
+    def _introduced(self, at: int) -> str:
+        (name, states), figure = self.both[at], rounded(self.result.chances[at])
+        if (said := event(self.result.variables[name], states)).startswith("“"):
+            return f"{said} ({self.sides[at]}, {figure})"
+        return f"{self.sides[at]} ({figure})"
 
     def _advantage(self, winner: int) -> str:
         """What puts that side ahead: its start, the findings, or both."""
@@ -93,7 +99,9 @@ class Comparison(Teller):
                 else "the findings favour it slightly"
             )
         if (way := self._net_of(winner)) and way == self._net_of(loser):
-            return f"{common}, and the findings speak {_STANCES[way]} both"
+            mover = self._mover(winner, way)
+            both = mover if mover.endswith(" both") else f"the findings speak {_STANCES[way]} both"
+            return f"{common}, and {both}"
         against = {at: -way for at, way in wanted.items() if self._net_of(at) == -way}
         opposing = _joined(map(self._mover, against, against.values()))
         return f"{common}, although {opposing}" if opposing and gain <= -MINOR_STEP else common
@@ -160,6 +168,8 @@ class Comparison(Teller):
         if not any(ways := self._ways(step)):
             return self.lesser(step, "make", "little difference")
         if step.is_rest and step.findings[1:]:
+            if ways[0] == ways[1]:  # They are ranked by how they part the two, so none leads here.
+                return self.lesser(step, "together speak", self._stance(step))
             return self.lesser(step, "together", f"(led by {mention(step.findings[0])})")
         if third := self._third(step):
             return self.about_cause(step, third)
