@@ -137,7 +137,7 @@ def test_a_rival_is_no_cause_of_a_sign_that_it_makes_rarer():
     table High given A, B { yes, yes: 0.5; yes, no: 0.9; no, yes: 0.01; no, no: 0.1 }
     noisy-or OfB { B: 0.99; leak: 0.001 }"""
     result = consult(abduce.loads(text), C="yes", High="yes", OfB="no").why("A")
-    assert "speaks against B, another cause of C = yes Reasoning" in prose(result)
+    assert "speaks against B, another cause of C = yes If" in prose(result)
 
 
 def test_a_finding_that_only_devalues_a_sign_is_not_called_one():
@@ -154,3 +154,20 @@ def test_a_finding_that_only_devalues_a_sign_is_not_called_one():
 def test_a_comparison_introduces_each_side_by_its_phrase_and_its_name():
     said = prose(consult(abduce.load("car"), GaugeEmpty="yes").why("TankEmpty", vs="PumpBad"))
     assert said.startswith("“The tank is empty” (TankEmpty, 32.1%) is more likely than")
+
+
+def test_long_names_make_the_rows_terse_rather_than_too_many():
+    names = [f"TheLongNameOfRival{each}" for each in "ABCD"]
+    text = "variable X { fault }; prior X: 0.02\n" + "".join(
+        f"variable {name} {{ fault }}; variable SignOf{name}; prior {name}: 0.01\n"
+        f"noisy-or SignOf{name} {{ {name}: 0.9; leak: {leak} }}\n"
+        f"variable SharedWith{name}\n"
+        f"noisy-or SharedWith{name} {{ X: 0.9; {name}: 0.9; leak: 0.1 }}\n"
+        for name, leak in zip(names, (0.001, 0.002, 0.003, 0.004), strict=True)
+    )
+    seen = {kind + name: "yes" for name in names for kind in ("SignOf", "SharedWith")}
+    case = consult(abduce.loads(text), **seen)
+    alone, compared = case.why("X"), case.why("X", vs=names[0])
+    assert f"points to another cause, {names[1]}" in prose(alone)
+    assert f"(through {names[1]})" in prose(compared)
+    assert max(len(str(each).splitlines()) for each in (alone, compared)) <= 14

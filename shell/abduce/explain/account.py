@@ -224,7 +224,11 @@ class _Column:
             min(each) > NEARLY_SURE and each[1] < 1 for each in self._shown(at)
         )
         is_sure &= not self.posteriors.hypothesis.variable.is_real
-        return (abs(self._strength(at)) >= least or self._is_far(at)) and not is_sure
+        # In a comparison, what moves both sides alike is worth a row too.
+        pull, _ = self.posteriors.pull(self.groups[at].names, self.above[at])
+        return (
+            max(abs(self._strength(at)), abs(pull)) >= least or self._is_far(at)
+        ) and not is_sure
 
     def _is_far(self, at: int) -> bool:
         """In points, which a mean does not have."""

@@ -52,15 +52,14 @@ class Told(NamedTuple):
 
 
 def lines(explanation: Explanation, width: int, kind: type["Teller"]) -> list[Line]:
-    """Long lists of findings are cut shorter until it all fits, and then the pattern goes."""
+    """Long lists of findings are cut shorter until it all fits, and then the rows are terse."""
     for most in range(MOST_NAMED, -1, -1):
-        teller = kind(explanation, max(most, 1))
+        teller = kind(explanation, most)
         headline, rows, closing = teller.told()
-        closing = [each for each in closing if most or each != teller.reasoning()]
         drawn: list[Line] = [
             *paragraph(headline, width, look=NAME),
             *teller.drawn(rows, width),
-            *(line for each in closing for line in paragraph(each, width)),
+            *teller.closed(closing, width),
         ]
         if len(drawn) <= MOST_LINES:
             break
@@ -95,6 +94,17 @@ class Teller(Rows):
 
     def drawn(self, rows: Sequence[Entry], width: int) -> list[list[Part]]:
         return column(((row.sign, row.value, row.text) for row in rows), width)
+
+    def closed(self, closing: list[str], width: int) -> list[Line]:
+        """The pattern of reasoning takes a line only if its name does not fit behind the last."""
+        reasoning = self.reasoning()
+        others = [each for each in closing if each != reasoning]
+        forms = [others if self.is_terse else closing]
+        if reasoning and closing[-1] != reasoning:
+            forms.append([*others[:-1], f"{others[-1]} Reasoning: {self._pattern()}."])
+        return min(
+            ([x for each in form for x in paragraph(each, width)] for form in forms), key=len
+        )
 
     def headline(self) -> str:
         result, subject = self.result, self.subject
@@ -251,6 +261,8 @@ class Teller(Rows):
         causes = [each.cause for each in self.steps if each.cause and each in rows]
         rivals = words.listing(event(each.variable, each.states) for each in causes)
         rivals = f"{'other causes' if causes[1:] else 'another cause'}, {rivals},"
+        if causes[2:]:  # The rows name them.
+            rivals = "other causes"
         signs = {f for each in self.steps if each.way > 0 for f in each.findings}
         signs = {each for each in signs if self.result.kinds[each.name] == "diagnostic"}
         taken = [*dict.fromkeys(sign for each in causes for sign in each.signs)]
@@ -290,21 +302,29 @@ class Teller(Rows):
         if gaps:
             yield f"Still unexplained: {'; '.join(gaps)}."
 
-    def reasoning(self) -> str:
-        """The pattern of the rows that matter."""
-        kinds = {
+    def _kinds(self) -> set[str]:
+        """Those of the rows that matter."""
+        return {
             "intercausal"
             if each.cause and not each.cause.is_upstream
             else self.result.kinds[f.name]
             for each in self.steps
             for f in (each.findings[:1] if each.is_rest else each.findings)
-            if each.way
+            if self.matters(each)
         }
+
+    def matters(self, step: Step) -> bool:
+        return bool(step.way)
+
+    def _pattern(self) -> str:
+        if len(kinds := self._kinds()) == 1:
+            return min(kinds)
+        return "intercausal" if kinds == {"diagnostic", "intercausal"} else "mixed"
+
+    def reasoning(self) -> str:
+        kinds = self._kinds()
         sources = words.listing(source for kind, source in _SOURCES.items() if kind in kinds)
-        pattern = "intercausal" if kinds == {"diagnostic", "intercausal"} else "mixed"
-        return (
-            sources and f"Reasoning from {sources} ({min(kinds) if len(kinds) == 1 else pattern})."
-        )
+        return sources and f"Reasoning from {sources} ({self._pattern()})."
 
     def _turn(self) -> str:
         if not (turn := self.result.turn) or not (outcome := self.outcome(turn)):

@@ -77,10 +77,11 @@ def is_undone(start: float, peak: float, end: float) -> bool:
 
 
 class Rows:
-    """`most` is the number of findings that a list may name."""
+    """`most` is the number of findings that a list may name. At 0 that is one, in terse rows."""
 
     def __init__(self, explanation: Explanation, most: int) -> None:
-        self.result, self.most, self.steps = explanation, most, explanation.account
+        self.result, self.steps = explanation, explanation.account
+        self.most, self.is_terse = max(most, 1), not most
         self.subject = event(explanation.variables[explanation.variable], explanation.states)
         self.start, self.now = map(self.amount, (explanation.prior, explanation.posterior))
         self.levels = [explanation.prior, *(each.probability for each in self.steps)]
@@ -235,7 +236,9 @@ class Rows:
                 rival = f"rules out another cause of {signs}"
             elif cause.is_one_of_many or not is_few:
                 rival = f"{speaks} against other causes, such as {name}"
-            return f"by elimination: {subject} {rival}"
+            return f"by elimination: {subject}" + f" {rival}" * (not self.is_terse)
+        if self.is_terse and cause.is_rival and cause.clues and not is_seen:
+            return f"{subject} {agreeing('point', findings)} to another cause, {name}"
         if step.explains_away:
             role = f"which {self.explains(step)} {signs}"
         elif cause.is_rival:

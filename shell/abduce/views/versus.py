@@ -165,6 +165,12 @@ class Comparison(Teller):
         return table([*above, *cells] if cells else [], ">>w", min(width, 100), 2)
 
     def row(self, step: Step) -> str:
+        if self.is_terse:  # The arrows say the rest.
+            if step.is_rest:
+                return "the remaining findings"
+            third = self._third(step)
+            via = f" (through {event(third.variable, third.states)})" if third else ""
+            return self.names(step.findings) + via
         if not any(ways := self._ways(step)):
             return self.lesser(step, "make", "little difference")
         if step.is_rest and step.findings[1:]:
@@ -178,6 +184,9 @@ class Comparison(Teller):
             speak = agreeing("speak", step.findings)
             return f"{self.listed(step.findings, 3)} {speak} {self._stance(step)}{note}"
         return self.names(step.findings) + note
+
+    def matters(self, step: Step) -> bool:
+        return any(self._ways(step))
 
     def _stance(self, step: Step) -> str:
         """As the arrows show it."""
