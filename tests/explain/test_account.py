@@ -227,7 +227,7 @@ def test_lesser_findings_that_add_up_name_a_rival_and_only_its_own_sign():
     result = short(network, "X", findings)
     assert [step.rival for step in result.account] == [None, "Y3"]
     assert [each.name for each in result.account[1].cause.clues] == ["E3"]
-    said = "E3 = no (with related findings) speaks against other causes, such as Y3"
+    said = "E3 = no and 7 more findings speak against other causes, such as Y3"
     assert said in prose(result)
 
 

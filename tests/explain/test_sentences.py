@@ -168,6 +168,6 @@ def test_long_names_make_the_rows_terse_rather_than_too_many():
     seen = {kind + name: "yes" for name in names for kind in ("SignOf", "SharedWith")}
     case = consult(abduce.loads(text), **seen)
     alone, compared = case.why("X"), case.why("X", vs=names[0])
-    assert f"points to another cause, {names[1]}" in prose(alone)
-    assert f"(through {names[1]})" in prose(compared)
+    assert f"speaks for {names[1]} instead" in prose(alone)
+    assert f"for {names[1]} instead" in prose(compared)
     assert max(len(str(each).splitlines()) for each in (alone, compared)) <= 14

@@ -205,7 +205,9 @@ class Teller(Rows):
         if net > 0 and eased and (not is_much or sum(map(self.points, eased)) > setback):
             return f"{pro}, and {_EASED}"
         if pro and con and ((self._main(-1)[1] and net <= 0) or (is_much and net > 0)):
-            return f"{pro}, but {con}"
+            # Explaining away only takes it back to where it began.
+            is_below = net < 0 and self._main(-1)[0] != self._going(-1)
+            return f"{pro}, but {con}" + ", and other findings speak against it" * is_below
         if pro and con and net and is_much:
             return f"{con}, although {pro}"
         if pro and con and not net:

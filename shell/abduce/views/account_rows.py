@@ -163,6 +163,8 @@ class Rows:
             return self.lesser(step, verb, f"it {extent}")
         if step.is_rest and len(step.findings) > 2:
             return self.lesser(step, f"together {verb}", f"it{self.led_by(step)}")
+        if step.kind == "intercausal" and self.result.states and step is not self.steps[0]:
+            return f"given {self.listed(step.findings, 3)}, {self._revalued(step)}"
         said = self.names(step.reasons) + self._note(step)
         if contrary := step.findings[len(step.reasons) :]:
             said += f", outweighing {self.listed(contrary, 1)}"
@@ -175,7 +177,7 @@ class Rows:
         """
         via = f"through {self.result.variables[step.via].shown}" if step.via else ""
         if step.kind == "intercausal":
-            return f" ({via or 'through other causes of the signs above'})"
+            return f" ({via or 'through other causes'})"
         if any(self.result.kinds[each.name] == "intercausal" for each in step.reasons):
             return " (partly through other causes)"
         is_plain = step.kind == "causal" or all(_is_evident(f, step.way) for f in step.reasons)
@@ -218,14 +220,14 @@ class Rows:
     def about_cause(self, step: Step, cause: Cause) -> str:
         name, rose = event(cause.variable, cause.states), cause.after > cause.before
         findings = cause.clues or step.findings
-        is_few = len(findings) == len(step.findings)
-        subject = self.listed(findings, 3 if is_few else 2)
-        if not is_few:
-            # The others are no signs of this cause, so they are not counted as such.
-            findings = cause.clues[: 1 + (rose and self.most > 1)]
-            others = [each for each in step.findings if each not in findings]
-            helpers = "related findings" if others[1:] else mention(others[0])
-            subject = f"{words.listing(map(mention, findings))} (with {helpers})"
+        others = [each for each in step.findings if each not in findings]
+        if cause.is_rival and not rose:
+            findings = (*findings, *others)
+        subject = self.listed(findings, 2 if others else 3)
+        if others and others[0] not in findings:
+            # They are no signs of this cause, so they are not listed as such.
+            more = f"{len(others)} more" if others[1:] or self.is_terse else mention(others[0])
+            subject += f" (and, indirectly, {more})"
         signs, speaks = self._signs(step, cause), agreeing("speak", findings)
         is_seen = (
             not findings[1:] and findings[0].name == cause.variable.name and findings[0].is_hard
@@ -234,19 +236,19 @@ class Rows:
             rival = f"{speaks} against {name}, another cause of {signs}"
             if is_seen:
                 rival = f"rules out another cause of {signs}"
-            elif cause.is_one_of_many or not is_few:
+            elif cause.is_one_of_many or others:
                 rival = f"{speaks} against other causes, such as {name}"
             return f"by elimination: {subject}" + f" {rival}" * (not self.is_terse)
-        if self.is_terse and cause.is_rival and cause.clues and not is_seen:
-            return f"{subject} {agreeing('point', findings)} to another cause, {name}"
+        if self.is_terse and cause.is_rival and not is_seen:
+            return f"{subject} {'indirectly ' * (not cause.clues)}{speaks} for {name} instead"
         if step.explains_away:
             role = f"which {self.explains(step)} {signs}"
         elif cause.is_rival:
             role = f"which could also have caused {signs}"
         elif not cause.is_upstream:
-            role = f"so the findings above {self._revalued(step)} it"
             if is_seen:
-                return f"given {subject}, {role.removeprefix('so ')}"
+                return f"given {subject}, {self._revalued(step)}"
+            role = f"so {self._revalued(step)}"
         else:
             role = f"which makes {self.subject}" if rose or is_seen else f"so {self.subject} is"
             role += f" {'more' if step.way > 0 else 'less'} likely"
@@ -261,11 +263,12 @@ class Rows:
         """A row that is no sign and no cause only changes what the rows above say."""
         old, new = (each - self.result.prior for each in (self.before(step), step.probability))
         was, now = ("for" if each > 0 else "against" for each in (old, new))
+        stance = f"speak {'more' if abs(new) > abs(old) else 'less'} {now}"
         if abs(new) < abs(old) / 10:
-            return f"no longer speak {was}"
-        if was != now:
-            return f"now speak {now}"
-        return f"speak {'more' if abs(new) > abs(old) else 'less'} {now}"
+            stance = f"no longer speak {was}"
+        elif was != now:
+            stance = f"now speak {now}"
+        return f"the findings above {stance} it"
 
     def _signs(self, step: Step, cause: Cause) -> str:
         if len(cause.signs) < 2:

@@ -165,12 +165,8 @@ class Comparison(Teller):
         return table([*above, *cells] if cells else [], ">>w", min(width, 100), 2)
 
     def row(self, step: Step) -> str:
-        if self.is_terse:  # The arrows say the rest.
-            if step.is_rest:
-                return "the remaining findings"
-            third = self._third(step)
-            via = f" (through {event(third.variable, third.states)})" if third else ""
-            return self.names(step.findings) + via
+        if self.is_terse and (step.is_rest or not self._third(step)):  # The arrows say the rest.
+            return "the remaining findings" if step.is_rest else self.names(step.findings)
         if not any(ways := self._ways(step)):
             return self.lesser(step, "make", "little difference")
         if step.is_rest and step.findings[1:]:
