@@ -26,7 +26,7 @@ from abduce.model.arrays import Floats
 from abduce.model.cases import Column, is_filled
 from abduce.model.distributions.fitting import plain
 from abduce.model.network import Network
-from abduce.model.variable import YES_NO, Cuts, Variable, yes_and_no
+from abduce.model.variable import BLANK, YES_NO, Cuts, Variable, yes_and_no
 from abduce.support import words
 from abduce.support.errors import AbduceError, Diagnostic
 
@@ -49,7 +49,6 @@ _RANGE_NAMES = {
     5: ("very_low", "low", "medium", "high", "very_high"),
 }
 _DIGITS = re.compile(r"([0-9]+)")
-_YES_NO = Variable("")
 _RARE = 20
 """A state this many times rarer than one spelled almost alike may be a slip."""
 
@@ -107,7 +106,7 @@ def _examine(
 ) -> Iterator[Variable | Diagnostic]:
     """Beside its weights alone, a column differs in every row without being an identifier."""
     if isinstance(column, Column) and not isinstance(column, TextColumn):
-        yield _YES_NO.but(name=name, states=column.states)
+        yield BLANK.but(name=name, states=column.states)
         return
     texts, numbers, counts = _values_in(column, weights)
     filled = rows = np.add.reduce(counts).item()
@@ -199,7 +198,7 @@ def _numeric(
     for alike in (each for each in spellings.values() if len(each) > 1):
         yield note("same-number", f"took {words.listing(alike)} to be one state of {name}")
     states = tuple(_WHOLE.sub("", each[0]) for each in spellings.values())
-    yield _YES_NO.but(name=name, states=states)
+    yield BLANK.but(name=name, states=states)
 
 
 def _worded(
@@ -220,7 +219,7 @@ def _worded(
                 )
     yield from _slips(name, seen)
     key = _natural if _DIGITS.search(everything) else str.casefold
-    yield _YES_NO.but(name=name, states=_as_yes_no(list(seen)) or tuple(sorted(seen, key=key)))
+    yield BLANK.but(name=name, states=_as_yes_no(list(seen)) or tuple(sorted(seen, key=key)))
 
 
 def _spelling(text: str) -> str:
@@ -237,7 +236,7 @@ def _as_yes_no(spellings: list[str]) -> tuple[str, str] | None:
         return YES_NO if pair[0].casefold() == "yes" else pair
     # `N` alone could be north.
     has_word = max(map(len, ["", *filter(str.isalpha, spellings)])) > 1
-    return YES_NO if has_word and None not in map(_YES_NO.find_state, spellings) else None
+    return YES_NO if has_word and None not in map(BLANK.find_state, spellings) else None
 
 
 def _slips(name: str, seen: dict[str, float]) -> Iterator[Diagnostic]:

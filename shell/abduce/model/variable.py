@@ -241,6 +241,10 @@ class Variable:
         return position
 
 
+BLANK = Variable("")
+"""Readers make their many variables by `BLANK.but`."""
+
+
 def _key(text: str) -> str | Decimal:
     """The same for all spellings of one value: `Low` and `low`, or `01` and `1.0`."""
     text = unicodedata.normalize("NFC", text).translate(words.NARROW).strip().casefold()

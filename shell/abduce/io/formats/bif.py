@@ -108,7 +108,7 @@ def _fail_block(reader: Reader, text: str, offset: int, line: int) -> NoReturn:
 
 
 def _names(written: str) -> list[str]:
-    return [unquote(name) for name in _NAME.findall(written)]
+    return [*map(unquote, _NAME.findall(written))]
 
 
 def _names_of(written: str, count: int) -> list[str]:
@@ -202,8 +202,10 @@ def _row_of(labels: tuple[str, ...], *states: tuple[str, ...]) -> Ints | None:
     row = dict(zip(labels, range(len(labels)), strict=True))
     if wanted[-1] not in row:
         row = {", ".join(label.replace(",", " ").split()): at for label, at in row.items()}
-    found = [row.pop(label, None) for label in wanted]
-    return None if row or None in found else np.array(found).reshape([*map(len, states)])
+    try:  # There are as many labels as combinations, so none is left over.
+        return np.fromiter(map(row.pop, wanted), np.intp).reshape([*map(len, states)])
+    except KeyError:
+        return None
 
 
 def _read_entries(reader: Reader, family: Family, body: str, first_line: int) -> None:

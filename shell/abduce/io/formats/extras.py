@@ -69,8 +69,7 @@ def restore(network: Network, extras: Mapping[str, str]) -> Network:
             orders[name] = [variable.states.index(state) for state in entries["order"]]
         if entries.get("only") == [*variable.states[:-1]] and _is_padding(network, variable):
             orders[name] = [0]
-    described = network.with_only(variables.values(), network.distributions.values())
-    return rearranged(described, names, states, orders)
+    return rearranged(network, names, states, orders, variables)
 
 
 def _is_padding(network: Network, variable: Variable) -> bool:
@@ -108,8 +107,7 @@ def _described(variable: Variable, entries: _Entries, original: str) -> Variable
     cuts = _cuts(variable, entries) or variable.cuts
     is_read = cuts or variable.is_real
     ends = _numbers(entries.get("limit", []))
-    return replace(
-        variable,
+    return variable.but(
         label="" if label == original else label,
         source=source,
         ask=ask,
@@ -148,9 +146,14 @@ def rearranged(
     names: Mapping[str, str],
     states: Mapping[str, Mapping[str, str]],
     orders: Mapping[str, Sequence[int]],
+    described: Mapping[str, Variable] | None = None,
 ) -> Network:
-    """All by the present names. An order lists the present positions of a variable's states."""
-    copies = {n: v for n, v in network.variables.items() if isinstance(v, dynamic.Shifted)}
+    """All by the present names. An order lists the present positions of a variable's states.
+
+    The `described` variables take the place of the network's own.
+    """
+    variables = described or network.variables
+    copies = {n: v for n, v in variables.items() if isinstance(v, dynamic.Shifted)}
     names = {**names} | {
         n: f"{v.role} {names[v.plain]}" for n, v in copies.items() if v.plain in names
     }
@@ -158,7 +161,7 @@ def rearranged(
 
     def variable(old: Variable) -> Variable:
         if copy := copies.get(old.name):
-            return dynamic.shifted(copy.role, variable(network.variables[copy.plain]))
+            return dynamic.shifted(copy.role, variable(variables[copy.plain]))
 
         def spelled(listed: Iterable[str]) -> tuple[str, ...]:
             return tuple(states.get(old.name, {}).get(state, state) for state in listed)
@@ -170,8 +173,7 @@ def rearranged(
             own, cuts = (own[0], "never" if own[0] != "never" else "not_ever"), None
         name = names.get(old.name, old.name)
         texts = dict(old.phrases)
-        return replace(
-            old,
+        return old.but(
             name=name,
             states=own,
             faults=spelled(old.faults),
@@ -186,7 +188,7 @@ def rearranged(
             new = new.with_rows(new.rows * (1, 0))
         return new.renamed(names)
 
+    distributions = network.distributions.values()
     if not (names or orders or any(states.values())):
-        return network
-    variables, distributions = network.variables.values(), network.distributions.values()
-    return network.with_only(map(variable, variables), map(distribution, distributions))
+        return network.with_only(variables.values(), distributions) if described else network
+    return network.with_only(map(variable, variables.values()), map(distribution, distributions))

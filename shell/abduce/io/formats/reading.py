@@ -26,7 +26,7 @@ from abduce.model.distributions import (
 )
 from abduce.model.distributions.decision import Decision, Utility
 from abduce.model.network import Network
-from abduce.model.variable import Variable, combination
+from abduce.model.variable import BLANK, Variable, combination
 from abduce.support import words
 from abduce.support.errors import AbduceError, Cycle, Diagnostic, InvalidFile, Severity, TooLarge
 from abduce.support.limits import NETWORK_ENTRIES
@@ -124,7 +124,7 @@ class Reader:
         for key in ("label", "source"):
             if about.get(key) == name:
                 del about[key]
-        name, states = _plain(name), list(map(_plain, states))
+        name, states = _plain(name), tuple(map(_plain, states))
         about["faults"] = tuple(map(_plain, about.get("faults", ())))
         if cuts := about.get("cuts"):
             about["cuts"] = replace(cuts, states=tuple(map(_plain, cuts.states)))
@@ -137,7 +137,8 @@ class Reader:
             self.fail("no-states", f"{name} has no states, or one without a name", line)
         if len(set(states)) < len(states):
             self.fail("duplicate-state", f"{name} has the state {_repeated(states)} twice", line)
-        self.variables[name] = Variable(name, tuple(states), file=self.file, line=line, **about)
+        about |= {"name": name, "states": states, "file": self.file, "line": line}
+        self.variables[name] = BLANK.but(**about)
         if extras:
             self._extras[name] = extras
 

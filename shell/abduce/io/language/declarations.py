@@ -12,11 +12,10 @@ from abduce.io.language.numbers import spell
 from abduce.io.language.scope import Declared, Scope, spell_source
 from abduce.io.language.syntax import Option, Source, Span, Statement, Token
 from abduce.io.language.terminals import quote, quote_text
-from abduce.model.variable import YES_NO, Cuts, Setup, Variable
+from abduce.model.variable import BLANK, YES_NO, Cuts, Setup, Variable
 from abduce.support import words
 from abduce.support.errors import Diagnostic
 
-_BLANK = Variable("")
 _YES_NO = {state: at for at, state in enumerate(YES_NO)}
 _LONGEST_LINE = 100
 _A_LABEL = "# label"
@@ -42,7 +41,7 @@ def declare_variable(scope: Scope, statement: Statement) -> None:
             positions[state.text] = len(positions)
     if statement.label and positions and statement.states:
         _question_label(source, statement, statement.label)
-    variable = _BLANK.but(
+    variable = BLANK.but(
         name=name,
         states=tuple(positions),
         label=scope.text(statement.label),
