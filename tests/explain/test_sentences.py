@@ -55,7 +55,7 @@ def test_a_fault_that_was_observed_is_neither_denied_nor_in_doubt():
 
 def test_a_sign_is_not_put_down_to_a_fault_that_is_ruled_out():
     said = prose(consult(abduce.loads(SIGNS), B="no", OfB="yes").why())
-    assert "Still unexplained: OfB = yes." in said
+    assert "Not explained by A: OfB = yes." in said
 
 
 def test_a_figure_that_stays_the_same_has_no_arrow():
@@ -127,7 +127,7 @@ def test_a_faint_finding_is_not_named_beside_a_strong_one():
 def test_one_side_of_a_comparison_is_not_called_another_cause():
     text = RIVALS + "variable OfB\nnoisy-or OfB { B: 0.9; leak: 0.001 }"
     said = prose(consult(abduce.loads(text), C="yes", OfB="yes").why("A", vs="B"))
-    assert "OfB = yes speaks for B rather than A" in said
+    assert "OfB = yes speaks for B and against A" in said
     assert "other cause" not in said
 
 
@@ -148,7 +148,7 @@ def test_a_finding_that_only_devalues_a_sign_is_not_called_one():
     network = abduce.loads(text.replace("Mode;", "Mode { fault };", 1))
     said = prose(consult(network, Sign="yes", OfMode="yes").why("A"))
     assert "Sign = yes speaks against it, but OfMode = yes indirectly speaks for it" in said
-    assert "so the findings above no longer speak against it" in said
+    assert "which indirectly makes A more likely" in said
 
 
 def test_a_comparison_introduces_each_side_by_its_phrase_and_its_name():

@@ -359,7 +359,8 @@ class _Column:
     def step(self, at: int, kinds: Mapping[str, Kind]) -> Step:
         group, strength, way = self.groups[at], self._strength(at), self._way(at)
         present = {kinds[name] for name in group.pulls}
-        cause = self._cause(at) if way else None
+        is_told = way or (self.posteriors.versus and self._moves(at))
+        cause = self._cause(at) if is_told else None
         about = cause.variable.name if cause else group.about
         is_rival = cause and not cause.is_upstream and self._is_suspect(cause.variable.name)
         # Those that pull the row's way come first, as they are the ones that get named.

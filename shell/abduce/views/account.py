@@ -205,9 +205,11 @@ class Teller(Rows):
         if net > 0 and eased and (not is_much or sum(map(self.points, eased)) > setback):
             return f"{pro}, and {_EASED}"
         if pro and con and ((self._main(-1)[1] and net <= 0) or (is_much and net > 0)):
-            # Explaining away only takes it back to where it began.
-            is_below = net < 0 and self._main(-1)[0] != self._going(-1)
-            return f"{pro}, but {con}" + ", and other findings speak against it" * is_below
+            # Explaining away only takes it back to where it began, and may not be all of the fall.
+            rivals = self._main(-1)[0]
+            others = sum(self.points(each) for each in self._going(-1) if each not in rivals)
+            is_more = others > (0 if net < 0 else sum(map(self.points, rivals)) / 2)
+            return f"{pro}, but {con}" + ", and other findings speak against it" * is_more
         if pro and con and net and is_much:
             return f"{con}, although {pro}"
         if pro and con and not net:
@@ -229,7 +231,7 @@ class Teller(Rows):
         rows = self._going(way)
         rivals = [each for each in rows if each.cause and each.cause.is_rival]
         direct = [each for each in rows if each not in rivals]
-        most = sum(map(self.points, rivals)) > sum(map(self.points, direct))
+        most = 2 * sum(map(self.points, rivals)) > sum(map(self.points, direct))
         is_rivals = bool(rivals) and (not direct or (way < 0 and most))
         return rivals if is_rivals else direct, is_rivals
 
@@ -302,7 +304,7 @@ class Teller(Rows):
         if more := [each for one in left[len(shown) :] for each in one.findings]:
             gaps.append(self.listed(more, 2))
         if gaps:
-            yield f"Still unexplained: {'; '.join(gaps)}."
+            yield f"Not explained by {self.subject}: {'; '.join(gaps)}."
 
     def _kinds(self) -> set[str]:
         """Those of the rows that matter."""

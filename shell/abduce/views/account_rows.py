@@ -163,8 +163,8 @@ class Rows:
             return self.lesser(step, verb, f"it {extent}")
         if step.is_rest and len(step.findings) > 2:
             return self.lesser(step, f"together {verb}", f"it{self.led_by(step)}")
-        if step.kind == "intercausal" and self.result.states and step is not self.steps[0]:
-            return f"given {self.listed(step.findings, 3)}, {self._revalued(step)}"
+        if step.kind == "intercausal" and not step.via and not step.contrary:
+            return f"{self.listed(step.findings, 3)} indirectly {agreeing(verb, step.findings)} it"
         said = self.names(step.reasons) + self._note(step)
         if contrary := step.findings[len(step.reasons) :]:
             said += f", outweighing {self.listed(contrary, 1)}"
@@ -196,9 +196,7 @@ class Rows:
         if not step.findings[1:]:
             return ""
         is_indirect = self.result.kinds[step.findings[0].name] == "intercausal"
-        return (
-            f", led by {mention(step.findings[0])}" + ", which bears on other causes" * is_indirect
-        )
+        return ", indirectly" if is_indirect else f", led by {mention(step.findings[0])}"
 
     def lesser(self, step: Step, verb: str, how: str) -> str:
         """The last row counts the findings that have no bearing too."""
@@ -245,30 +243,17 @@ class Rows:
             role = f"which {self.explains(step)} {signs}"
         elif cause.is_rival:
             role = f"which could also have caused {signs}"
-        elif not cause.is_upstream:
-            if is_seen:
-                return f"given {subject}, {self._revalued(step)}"
-            role = f"so {self._revalued(step)}"
         else:
-            role = f"which makes {self.subject}" if rose or is_seen else f"so {self.subject} is"
-            role += f" {'more' if step.way > 0 else 'less'} likely"
+            # A row that is no sign and no cause only changes what the rows above say.
+            how = "indirectly " * (not cause.is_upstream)
+            role = f"{how}makes {self.subject} {'more' if step.way > 0 else 'less'} likely"
+            role = f"which {role}" if rose or is_seen else f"and that {role}"
         if is_seen:
             return subject + role.removeprefix("which")
         verb = f"{agreeing('point', findings)} to" if rose else f"{speaks} against"
         if not cause.clues:
             verb = f"indirectly {speaks} {'for' if rose else 'against'}"
         return f"{subject} {verb} {name} ({rounded(cause.after)} likely), {role}"
-
-    def _revalued(self, step: Step) -> str:
-        """A row that is no sign and no cause only changes what the rows above say."""
-        old, new = (each - self.result.prior for each in (self.before(step), step.probability))
-        was, now = ("for" if each > 0 else "against" for each in (old, new))
-        stance = f"speak {'more' if abs(new) > abs(old) else 'less'} {now}"
-        if abs(new) < abs(old) / 10:
-            stance = f"no longer speak {was}"
-        elif was != now:
-            stance = f"now speak {now}"
-        return f"the findings above {stance} it"
 
     def _signs(self, step: Step, cause: Cause) -> str:
         if len(cause.signs) < 2:

@@ -14,7 +14,6 @@ from abduce.views.account_rows import (
     Entry,
     event,
     is_undone,
-    mention,
     named,
     rounded,
 )
@@ -56,8 +55,9 @@ class Comparison(Teller):
         if sum(result.chances) > 1.5:  # Two rivals may each be over a half, and never both hold.
             return f"{both} are probably both there: {moves or 'they are common to begin with'}."
         if abs(result.posterior - 0.5) < LEVEL:
-            if abs(result.strength) >= LEAST_STEP and moves:
-                moves = f"{self.sides[result.strength < 0]} started lower, but {moves}"
+            if abs(result.strength) >= weight(NOTABLE) and abs(result.prior - 0.5) >= LEVEL:
+                lower = self.sides[result.prior > 0.5]
+                moves = f"{lower} started lower, but the findings bring them level"
             elif not (self._net_of(0) and self._net_of(1)):
                 moves = "they started close, and the findings do little to part them"
             return f"{both} are about equally likely: {moves}."
@@ -99,9 +99,11 @@ class Comparison(Teller):
                 else "the findings favour it slightly"
             )
         if (way := self._net_of(winner)) and way == self._net_of(loser):
-            mover = self._mover(winner, way)
-            both = mover if mover.endswith(" both") else f"the findings speak {_STANCES[way]} both"
-            return f"{common}, and {both}"
+            rows = [each for each in self.steps if set(self._ways(each)) == {way}]
+            chief = max(rows, key=lambda each: way * self._moves(each)[winner], default=None)
+            both = f"{_STANCES[way]} both"
+            said = self._speaks(chief, both) if chief else f"the findings speak {both}"
+            return f"{common}, and {said}"
         against = {at: -way for at, way in wanted.items() if self._net_of(at) == -way}
         opposing = _joined(map(self._mover, against, against.values()))
         return f"{common}, although {opposing}" if opposing and gain <= -MINOR_STEP else common
@@ -169,12 +171,12 @@ class Comparison(Teller):
             return "the remaining findings" if step.is_rest else self.names(step.findings)
         if not any(ways := self._ways(step)):
             return self.lesser(step, "make", "little difference")
-        if step.is_rest and step.findings[1:]:
-            if ways[0] == ways[1]:  # They are ranked by how they part the two, so none leads here.
-                return self.lesser(step, "together speak", self._stance(step))
-            return self.lesser(step, "together", f"(led by {mention(step.findings[0])})")
         if third := self._third(step):
             return self.about_cause(step, third)
+        if step.is_rest and step.findings[1:]:
+            # They are ranked by how they part the two, so none leads a row that moves both alike.
+            lead = self.led_by(step) * (ways[0] != ways[1])
+            return self.lesser(step, "together speak", self._stance(step) + lead)
         note = " (through other causes)" * (step.kind == "intercausal")
         if all(ways):
             speak = agreeing("speak", step.findings)
@@ -190,7 +192,7 @@ class Comparison(Teller):
         if first == second:
             return f"{_STANCES[first]} both"
         if first and second:
-            return f"for {other} rather than {one}"
+            return f"for {other} and against {one}"
         return f"for {other}" if second else f"against {one}"
 
     def _moves(self, step: Step) -> list[float]:
