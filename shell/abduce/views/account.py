@@ -4,7 +4,8 @@ The shell, the page and the report show the same sentences.
 """
 
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import zip_longest
+from dataclasses import replace
+from itertools import starmap, zip_longest
 from typing import NamedTuple
 
 from abduce.explain.account import LEAST_STEP, MINOR_POINTS, MINOR_STEP, NEARLY_SURE, Step
@@ -23,10 +24,11 @@ from abduce.views.account_rows import (
     mention,
     rounded,
 )
-from abduce.views.text import DOWN, NAME, QUIET, UP, Line, Part, paragraph, table
+from abduce.views.text import DOWN, NAME, QUIET, RECORDED_WIDTH, UP, Line, Part, paragraph, table
 from abduce.views.wording import agreeing
 
 MOST_LINES = 14
+"""At 78 columns or more."""
 MOST_NAMED = 4
 MOST_UNEXPLAINED = 2
 MUCH, LARGE = 0.25, 0.1
@@ -52,16 +54,17 @@ class Told(NamedTuple):
 
 
 def lines(explanation: Explanation, width: int, kind: type["Teller"]) -> list[Line]:
-    """Long lists of findings are cut shorter until it all fits, and then the rows are terse."""
-    for most in range(MOST_NAMED, -1, -1):
-        teller = kind(explanation, most)
+    """Until it fits, lists are cut shorter, then rows are terse, and then the last line goes."""
+    room = MOST_LINES * max(1, RECORDED_WIDTH / width)
+    attempts = [(explanation, most) for most in range(MOST_NAMED, -1, -1)]
+    for teller in starmap(kind, [*attempts, (replace(explanation, turn=None), 0)]):
         headline, rows, closing = teller.told()
         drawn: list[Line] = [
             *paragraph(headline, width, look=NAME),
             *teller.drawn(rows, width),
             *teller.closed(closing, width),
         ]
-        if len(drawn) <= MOST_LINES:
+        if len(drawn) <= room:
             break
     return drawn
 
