@@ -68,8 +68,10 @@ def check(network, findings, result):
         if cause := step.cause:
             pair = [chance(network, s, cause.variable.name, cause.states) for s in (above, below)]
             assert [cause.before, cause.after] == pytest.approx(pair, abs=1e-11)
-            figures += cause.before, cause.after
+            figures += cause.before, cause.after, cause.final
             assert {*cause.clues} <= {*step.findings}
+            final = chance(network, findings.values(), cause.variable.name, cause.states)
+            assert cause.final == pytest.approx(final)
             if cause.is_rival:
                 assert {f.name for f in cause.signs} <= network.descendants([cause.variable.name])
                 usual = chance(network, [], cause.variable.name, cause.states)

@@ -106,8 +106,8 @@ def test_where_no_fault_is_marked_the_lead_is_a_disease_and_not_a_trait_or_a_lev
     assert (result.variable, result.state) == ("Disease", "present")
     assert prose(result).startswith("Disease = present is")
     said = prose(consult(network, Sign="no").why())
-    assert said.startswith("No cause has become much more likely.")
-    assert "Disease = present, is 3.0% likely, down from 22.0%" in said
+    assert said.startswith("The findings point to no cause")
+    assert "against Disease = present, which is 3.0% likely, down from 22.0%" in said
 
 
 def test_why_not_puts_a_rare_fault_down_to_its_rarity_and_not_to_a_weak_finding():

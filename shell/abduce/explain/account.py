@@ -3,7 +3,8 @@
 import math
 from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from functools import partial, reduce
 from itertools import chain
 from typing import Any, NamedTuple
@@ -44,8 +45,9 @@ from abduce.explain.hypothesis import (
 from abduce.explain.traces import product_synergy
 from abduce.explain.trails import Kind
 from abduce.model.arrays import Floats, ratio
-from abduce.model.findings import Finding
+from abduce.model.findings import Finding, Findings
 from abduce.model.variable import Variable
+from abduce.support.errors import TooLarge
 
 FEW_GROUPS, MOST_GROUPS = 2, 4
 """The lesser findings take up to three more rows."""
@@ -75,6 +77,8 @@ class Cause(NamedTuple):
     """Whether it could have caused those signs, and moves the other way from the hypothesis."""
     is_one_of_many: bool = False
     """Whether other rivals carry most of the row's step."""
+    final: float = math.nan
+    """Its probability given all the findings, even those with no bearing on the hypothesis."""
     left: float | None = None
     """The share of what those signs said, in log odds, that they still say.
 
@@ -134,7 +138,10 @@ class Step:
         }
 
 
-def account(posteriors: Posteriors, kinds: Mapping[str, Kind]) -> tuple[Step, ...]:
+def account(
+    posteriors: Posteriors, kinds: Mapping[str, Kind], findings: Findings
+) -> tuple[Step, ...]:
+    """`findings` are all of them, and `kinds` has the relevant ones."""
     groups = grouped(posteriors, kinds)
     column = _Column(posteriors, _few(groups))
     while column.fold_idle() or column.join_misleading():
@@ -145,7 +152,15 @@ def account(posteriors: Posteriors, kinds: Mapping[str, Kind]) -> tuple[Step, ..
     column.split_rest(first)
     while column.join_retold() or column.fold_idle() or column.join_misleading():
         pass
-    return tuple(column.step(at, kinds) for at in range(len(column.groups)))
+    steps = [column.step(at, kinds) for at in range(len(column.groups))]
+    if causes := {at: each.cause for at, each in enumerate(steps) if each.cause}:
+        with suppress(TooLarge):
+            ends = posteriors.engine.beliefs(findings, [c.variable.name for c in causes.values()])
+            for at, cause in causes.items():
+                states = tuple(map(cause.variable.states.index, cause.states))
+                final = chance(ends.array(cause.variable.name), states)
+                steps[at] = replace(steps[at], cause=cause._replace(final=final))
+    return tuple(steps)
 
 
 def abnormal(variable: Variable, prior: Floats, before: Floats, after: Floats) -> tuple[int, ...]:
@@ -303,7 +318,7 @@ class _Column:
         """A rival is told of once, with all that the findings do to it."""
         first: dict[str, int] = {}
         for at, group in enumerate(self.groups):
-            if not (self._way(at) and (cause := self._cause(at)) and cause.is_rival):
+            if not (self._is_told(at) and (cause := self._cause(at)) and cause.is_rival):
                 continue
             if (i := first.setdefault(name := cause.variable.name, at)) != at:
                 groups = self.groups[:at] + self.groups[at + 1 :]
@@ -319,6 +334,9 @@ class _Column:
         least = min(MINOR_STEP, max(others, default=math.inf) / 2)
         is_major = self.groups[at].section != REST or self._is_far(at) or abs(strength) >= least
         return side(strength) if is_major and self._moves(at) else 0
+
+    def _is_told(self, at: int) -> bool:
+        return bool(self._way(at) or (self.posteriors.versus and self._moves(at)))
 
     def split_rest(self, first: set[str]) -> None:
         """Where lesser findings add up to much, those that do it get a row, for or against.
@@ -359,8 +377,7 @@ class _Column:
     def step(self, at: int, kinds: Mapping[str, Kind]) -> Step:
         group, strength, way = self.groups[at], self._strength(at), self._way(at)
         present = {kinds[name] for name in group.pulls}
-        is_told = way or (self.posteriors.versus and self._moves(at))
-        cause = self._cause(at) if is_told else None
+        cause = self._cause(at) if self._is_told(at) else None
         about = cause.variable.name if cause else group.about
         is_rival = cause and not cause.is_upstream and self._is_suspect(cause.variable.name)
         # Those that pull the row's way come first, as they are the ones that get named.

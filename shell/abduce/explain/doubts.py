@@ -233,6 +233,9 @@ def _leading_cause(engine: ExactEngine, findings: Findings) -> tuple[str, tuple[
         fine = [each for each in variable.states if each.casefold() in NOTHING_WRONG]
         # A patient's sex is a root cause too, and a band of a lab value has effects.
         is_wrong = prior[at] < COMMON if is_root else bool(fine) and state not in fine
+        # That low has become unlikely is no good news if zero has taken its place.
+        gainer = variable.states[largest(belief - prior)]
+        is_wrong &= gainer in (state, *fine) or len(variable.states) == 2
         if is_wrong and prior[at] < 0.5 and abs(move) >= LEAST_STEP:
             is_doubled, rise = move >= weight(POINTS_TO), round(belief[at] - prior[at], 9)
             standing = is_doubled, is_doubled and is_root, rise >= MINOR_POINTS

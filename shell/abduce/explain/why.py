@@ -169,7 +169,7 @@ def why(
         if not engine.is_possible(findings):
             engine.beliefs(findings, [name])  # Raises, in the engine's words.
         posteriors = Posteriors(engine, {each: findings[each] for each in kinds}, hypothesis, other)
-        steps = account(posteriors, kinds)
+        steps = account(posteriors, kinds, findings)
         everything = posteriors.everything
         if math.isnan(posteriors.value(everything)):
             raise AbduceError("no-targets", "the findings rule out both, so neither leads")

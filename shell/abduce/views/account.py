@@ -15,6 +15,7 @@ from abduce.explain.why import Explanation
 from abduce.model.stages import Copy
 from abduce.support import words
 from abduce.views.account_rows import (
+    LARGE,
     UNCOMMON,
     VISIBLE,
     Entry,
@@ -31,8 +32,8 @@ MOST_LINES = 14
 """At 78 columns or more."""
 MOST_NAMED = 4
 MOST_UNEXPLAINED = 2
-MUCH, LARGE = 0.25, 0.1
-"""The headline names a setback of that share of the column's range, or of so many points."""
+MUCH = 0.25
+"""The headline names a setback of that share of the column's range, and any `LARGE` one."""
 _EASED = "other causes have become less likely"
 _BEFORE = "before the repair"
 _MARKS = {"+": ("↑ to", UP), "-": ("↓ to", DOWN)}
@@ -120,7 +121,9 @@ class Teller(Rows):
             if act := self.act(result.variable):
                 return f"{subject} {stands} whatever is seen, because {act}."
             reason = "no finding bears on it" if result.irrelevant else "there are no findings yet"
-            return f"{subject} {stands}: {reason}."
+            answer = f"{stands}: {reason}."
+            is_chosen = result.is_leading and variable.faults and result.irrelevant
+            return self._lead(subject, answer) if is_chosen else f"{subject} {answer}"
         move = {1: f", up from {self.start}", -1: f", down from {self.start}", 0: ""}[self._net()]
         answer = f"{stands}{move}: {self._reason()}."
         if result.against:
@@ -162,7 +165,9 @@ class Teller(Rows):
         if has_risen:
             weak = "No cause stands out. " * (result.posterior < UNCOMMON)
             return f"{weak}The findings point most to {subject}, which {answer}"
-        return f"No cause has become much more likely. The one that moved most, {subject}, {answer}"
+        none = "The findings point to no cause (the knowledge base marks no faults to rank)"
+        verb = "speak most against" if self._net() < 0 else "bear most on"
+        return f"{none}. They {verb} {subject}, which {answer}"
 
     def act(self, name: str) -> str:
         """What holds this variable at one value, if anything does."""
@@ -203,7 +208,9 @@ class Teller(Rows):
         span = max(self.levels) - min(self.levels)
 
         eased = [each for each in self._going(1) if each not in self._main(1)[0]]
-        setback = sum(self.points(each) for each in self._going(-(net or 1)) if not each.is_rest)
+        setback = sum(
+            self.points(each) for each in self._going(-(net or 1)) if each.cause or not each.is_rest
+        )
         is_much = setback >= min(span * MUCH, LARGE) or (self.result.against and net > 0)
         if net > 0 and eased and (not is_much or sum(map(self.points, eased)) > setback):
             return f"{pro}, and {_EASED}"
@@ -261,6 +268,8 @@ class Teller(Rows):
         verb = f"{agreeing('speak', said)} {'for' if way > 0 else 'against'}"
         if not self.result.states:
             verb = agreeing("raise" if way > 0 else "lower", said)
+        elif any(each.probability == 0 for each in rows):
+            return f"{words.listing(said)} {agreeing('rule', said)} it out"
         is_indirect = all(each.kind == "intercausal" for each in rows)
         return f"{words.listing(said)} {'indirectly ' * is_indirect}{verb} it"
 

@@ -19,6 +19,8 @@ from abduce.views.wording import agreeing, amount
 
 VISIBLE = 0.03
 """Nobody calls a step of so many points little difference."""
+LARGE = 0.1
+"""A move of so many points must not go unmentioned."""
 UNCOMMON = 0.25
 MOST_TIMES = 1000
 
@@ -203,7 +205,7 @@ class Rows:
         count = len(step.findings) + len(self.result.irrelevant) * (step is self.steps[-1])
         if count == 1:
             return f"{mention(step.findings[0])} {verb}s {how}"
-        return f"{'the remaining ' * (len(self.steps) > 1)}{count:,} findings {verb} {how}"
+        return f"the {'remaining ' * (len(self.steps) > 1)}{count:,} findings {verb} {how}"
 
     def names(self, findings: Sequence[Finding]) -> str:
         """A list that stands by itself, where phrases need no quotes."""
@@ -222,10 +224,11 @@ class Rows:
         if cause.is_rival and not rose:
             findings = (*findings, *others)
         subject = self.listed(findings, 2 if others else 3)
+        also = ""
         if others and others[0] not in findings:
             # They are no signs of this cause, so they are not listed as such.
-            more = f"{len(others)} more" if others[1:] or self.is_terse else mention(others[0])
-            subject += f" (and, indirectly, {more})"
+            more = f"{len(others)} more findings" if others[1:] else mention(others[0])
+            also = f"; {more} {agreeing('count', others)} here too"
         signs, speaks = self._signs(step, cause), agreeing("speak", findings)
         is_seen = (
             not findings[1:] and findings[0].name == cause.variable.name and findings[0].is_hard
@@ -249,11 +252,14 @@ class Rows:
             role = f"{how}makes {self.subject} {'more' if step.way > 0 else 'less'} likely"
             role = f"which {role}" if rose or is_seen else f"and that {role}"
         if is_seen:
-            return subject + role.removeprefix("which")
+            return subject + role.removeprefix("which") + also
         verb = f"{agreeing('point', findings)} to" if rose else f"{speaks} against"
         if not cause.clues:
             verb = f"indirectly {speaks} {'for' if rose else 'against'}"
-        return f"{subject} {verb} {name} ({rounded(cause.after)} likely), {role}"
+        figure = f"{rounded(cause.after)} likely"
+        if abs(cause.final - cause.after) >= LARGE:
+            figure = f"{rounded(cause.after)} here, {rounded(cause.final)} in the end"
+        return f"{subject} {verb} {name} ({figure}), {role}{also}"
 
     def _signs(self, step: Step, cause: Cause) -> str:
         if len(cause.signs) < 2:

@@ -104,9 +104,10 @@ class Comparison(Teller):
             both = f"{_STANCES[way]} both"
             said = self._speaks(chief, both) if chief else f"the findings speak {both}"
             return f"{common}, and {said}"
-        against = {at: -way for at, way in wanted.items() if self._net_of(at) == -way}
-        opposing = _joined(map(self._mover, against, against.values()))
-        return f"{common}, although {opposing}" if opposing and gain <= -MINOR_STEP else common
+        worst = min(self.steps, key=lambda each: sense * each.strength, default=None)
+        if gain > -MINOR_STEP or not worst or len({*self._ways(worst)}) == 1:
+            return common
+        return f"{common}, although {self._speaks(worst, self._stance(worst))}"
 
     def _net_of(self, at: int) -> int:
         return _way(self.pairs[0][at], self.pairs[-1][at])
@@ -133,8 +134,10 @@ class Comparison(Teller):
             whose = "both" if set(self._ways(step)) == {-1} else self.sides[at]
             return f"another cause, {rival}, {role} the signs of {whose}"
         other = self._ways(step)[1 - at]
-        is_shared = other == -way or other == way == self._net_of(1 - at)
-        stance = self._stance(step) if is_shared else f"{_STANCES[way]} {self.sides[at]}"
+        stance = self._stance(step) if other else f"{_STANCES[way]} {self.sides[at]}"
+        parts = step.strength * way * (-1) ** at >= LEAST_STEP
+        if other == way != self._net_of(1 - at) and parts:
+            stance = f"{stance}, but more {_STANCES[way]} {self.sides[at]}"
         return self._speaks(step, stance)
 
     def _speaks(self, step: Step, stance: str) -> str:
