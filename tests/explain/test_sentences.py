@@ -171,3 +171,18 @@ def test_long_names_make_the_rows_terse_rather_than_too_many():
     assert f"speaks for {names[1]} instead" in prose(alone)
     assert f"for {names[1]} instead" in prose(compared)
     assert max(len(str(each).splitlines()) for each in (alone, compared)) <= 14
+
+
+def test_a_common_cause_that_rose_is_not_passed_over():
+    text = "variable F; variable S; prior F: 0.5; table S given F { yes: 0.9; no: 0.01 }"
+    assert prose(consult(abduce.loads(text), S="yes").why()).startswith("F = yes is 98.9% likely")
+
+
+def test_a_comparison_credits_no_cause_that_became_less_likely():
+    case = consult(abduce.load("coldroom"), **{"TooWarm": "yes", "Veg.HeaterAmps": "none"})
+    assert "could account for" not in prose(case.why("DrierBlocked", vs="Veg.Iced"))
+
+
+def test_what_lowers_both_sides_is_not_said_to_favour_one():
+    said = prose(consult(abduce.load("car"), NoStart="no").why("Battery", vs="StarterBad"))
+    assert "“the car starts” speaks against both, but more against StarterBad." in said

@@ -232,7 +232,7 @@ def _leading_cause(engine: ExactEngine, findings: Findings) -> tuple[str, tuple[
         state = variable.states[at]
         fine = [each for each in variable.states if each.casefold() in NOTHING_WRONG]
         # A patient's sex is a root cause too, and a band of a lab value has effects.
-        is_wrong = prior[at] < COMMON if is_root else bool(fine) and state not in fine
+        is_wrong = (is_root and prior[at] < COMMON) or (bool(fine) and state not in fine)
         # That low has become unlikely is no good news if zero has taken its place.
         gainer = variable.states[largest(belief - prior)]
         is_wrong &= gainer in (state, *fine) or len(variable.states) == 2

@@ -135,6 +135,7 @@ class Teller(Rows):
         result, pro, con = self.result, self._clause(1), self._clause(-1)
         is_rare = result.prior < UNCOMMON and max(self.levels) < 0.5
         nothing = " No single finding speaks much against it." * bool(pro and not con)
+        nothing *= not any(each.contrary for each in self._going(1))
         if result.posterior >= 0.5:
             return f"{subject} {answer.replace('is', 'is in fact', 1)}"
         if not is_rare:
@@ -150,7 +151,7 @@ class Teller(Rows):
         result = self.result
         faults = [each.name for each in result.variables.values() if each.faults]
         is_fault = result.variable in faults
-        has_risen = result.strength >= LEAST_STEP and result.prior < 0.5
+        has_risen = result.strength >= LEAST_STEP
         is_only = faults == [result.variable] or not (
             faults or "diagnostic" in result.kinds.values()
         )
@@ -310,7 +311,8 @@ class Teller(Rows):
             if each.probability == 1:
                 yield f"Known already: {name}. That explains {signs}."
             elif each.probability >= 0.5:
-                yield f"Probably also {fault}, which would explain {signs}."
+                also = "also " * (self.result.posterior >= 0.5)
+                yield f"Probably {also}{fault}, which would explain {signs}."
             else:
                 gaps.append(signs + f", possibly from {fault}" * (each.probability >= MINOR_POINTS))
         if more := [each for one in left[len(shown) :] for each in one.findings]:

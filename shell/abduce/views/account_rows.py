@@ -219,9 +219,11 @@ class Rows:
 
     def about_cause(self, step: Step, cause: Cause) -> str:
         name, rose = event(cause.variable, cause.states), cause.after > cause.before
-        findings = cause.clues or step.findings
+        # A cause that was seen needs no other clue.
+        seen = [each for each in cause.clues if each.name == cause.variable.name and each.is_hard]
+        findings = (*seen,) or cause.clues or step.findings
         others = [each for each in step.findings if each not in findings]
-        if cause.is_rival and not rose:
+        if cause.is_rival and not rose and not seen:
             findings = (*findings, *others)
         subject = self.listed(findings, 2 if others else 3)
         also = ""
@@ -239,7 +241,7 @@ class Rows:
                 rival = f"rules out another cause of {signs}"
             elif cause.is_one_of_many or others:
                 rival = f"{speaks} against other causes, such as {name}"
-            return f"by elimination: {subject}" + f" {rival}" * (not self.is_terse)
+            return f"by elimination: {subject}" + f" {rival}{also}" * (not self.is_terse)
         if self.is_terse and cause.is_rival and not is_seen:
             return f"{subject} {'indirectly ' * (not cause.clues)}{speaks} for {name} instead"
         if step.explains_away:

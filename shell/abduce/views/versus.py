@@ -50,7 +50,7 @@ class Comparison(Teller):
             fallen = [self.sides[at] for at in (0, 1) if self._net_of(at) < 0]
             lower = f", and the findings speak against {'both' if fallen[1:] else ''.join(fallen)}"
             if max(self.pairs[0]) < UNCOMMON:
-                moves = "they are rare to begin with" + lower * bool(fallen)
+                moves = "neither is likely to begin with" + lower * bool(fallen)
             return f"{both} are both very unlikely: {moves}."
         if sum(result.chances) > 1.5:  # Two rivals may each be over a half, and never both hold.
             return f"{both} are probably both there: {moves or 'they are common to begin with'}."
@@ -79,9 +79,11 @@ class Comparison(Teller):
         movers = (self._mover(at, way) for at, way in wanted.items() if self._went(at, way))
         helping = _joined(each for each in movers if not each.endswith(" both"))
         best = max(self.steps, key=lambda each: sense * each.strength, default=None)
-        if not helping and gain >= LEAST_STEP and best:
-            stance = "for both, but more for" if set(self._ways(best)) == {1} else "in favour of"
-            helping = self._speaks(best, f"{stance} {self.sides[winner]}")
+        if not helping and gain >= LEAST_STEP and best and any(ways := self._ways(best)):
+            stance, side = self._stance(best), self.sides[winner if ways[0] > 0 else loser]
+            if ways[0] == ways[1]:
+                stance += f", but more {_STANCES[ways[0]]} {side}"
+            helping = self._speaks(best, stance)
         own, other = (rounded(self.pairs[0][at]) for at in wanted)
         common = f"it is more common to begin with ({own} against {other})"
         if helping:
@@ -115,7 +117,7 @@ class Comparison(Teller):
     def _went(self, at: int, way: int) -> bool:
         """A side that has lost most of what it had reached to a third cause has gone down too."""
         peak, end = max(each[at] for each in self.pairs), self.pairs[-1][at]
-        is_beaten = any(self._third(each) and self._ways(each)[at] < 0 for each in self.steps)
+        is_beaten = any(self._usurper(each) and self._ways(each)[at] < 0 for each in self.steps)
         return self._net_of(at) == way or (way < 0 and is_beaten and end < peak / 2)
 
     def _mover(self, at: int, way: int) -> str:
@@ -128,7 +130,7 @@ class Comparison(Teller):
             rows,
             key=lambda each: min(self._moves(each)[at] * way, each.strength * way * (-1) ** at),
         )
-        if (third := self._third(step)) and way < 0:
+        if (third := self._usurper(step)) and way < 0:
             rival = event(third.variable, third.states)
             role = self.explains(step) if step.explains_away else "could account for"
             whose = "both" if set(self._ways(step)) == {-1} else self.sides[at]
@@ -151,6 +153,10 @@ class Comparison(Teller):
             step.cause and step.cause.is_rival and step.cause.variable.name not in dict(self.both)
         )
         return step.cause if is_third else None
+
+    def _usurper(self, step: Step) -> Cause | None:
+        third = self._third(step)
+        return third if third and third.after > third.before else None
 
     def drawn(self, rows: Sequence[Entry], width: int) -> list[list[Part]]:
         cells: list[list[Cell]] = []

@@ -2,8 +2,6 @@
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
-from itertools import compress
-from math import prod
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -141,10 +139,14 @@ class Table(Tabular, Discrete):
 
     def number(self, row: int, state: int, variables: Mapping[str, Variable]) -> Number:
         """`P(Lights = dim | Battery = weak)`."""
-        places, effect = np.argwhere(self.row_of == row), variables[self.variable].phrase(state)
-        is_named = (places == places[:1]).all(axis=0)
-        if not len(places) or len(places) < prod(compress(self.row_of.shape, ~is_named)):
-            return Number(f"P({effect} | the other cases)")
-        named = compress(zip(self.parents, places[0].tolist(), strict=True), is_named)
-        given = ", ".join(variables[parent].phrase(at) for parent, at in named)
-        return Number(f"P({effect} | {given})" if given else f"P({effect})")
+        effect, shape = variables[self.variable].phrase(state), self.row_of.shape
+        cells = (self.row_of.ravel() == row).nonzero()[0].tolist()
+        given, covered, stride = [], 1, self.row_of.size
+        for parent, size in zip(self.parents, shape, strict=True):
+            stride //= size
+            if len(states := {cell // stride % size for cell in cells}) == 1:
+                given.append(variables[parent].phrase(*states))
+            else:
+                covered *= size
+        condition = ", ".join(given) if len(cells) == covered else "the other cases"
+        return Number(f"P({effect} | {condition})" if condition else f"P({effect})")
