@@ -72,6 +72,9 @@ def check(network, findings, result):
             assert {*cause.clues} <= {*step.findings}
             final = chance(network, findings.values(), cause.variable.name, cause.states)
             assert cause.final == pytest.approx(final)
+            if cause.is_rival and cause.after > cause.before:
+                end = chance(network, relevant, cause.variable.name, cause.states)
+                assert end > (cause.before + cause.after) / 2 - 1e-9
             if cause.is_rival:
                 assert {f.name for f in cause.signs} <= network.descendants([cause.variable.name])
                 usual = chance(network, [], cause.variable.name, cause.states)

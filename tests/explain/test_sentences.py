@@ -106,7 +106,7 @@ def test_where_no_fault_is_marked_the_lead_is_a_disease_and_not_a_trait_or_a_lev
     assert (result.variable, result.state) == ("Disease", "present")
     assert prose(result).startswith("Disease = present is")
     said = prose(consult(network, Sign="no").why())
-    assert said.startswith("The findings point to no cause")
+    assert said.startswith("The findings point to no particular cause.")
     assert "against Disease = present, which is 3.0% likely, down from 22.0%" in said
 
 
@@ -186,3 +186,14 @@ def test_a_comparison_credits_no_cause_that_became_less_likely():
 def test_what_lowers_both_sides_is_not_said_to_favour_one():
     said = prose(consult(abduce.load("car"), NoStart="no").why("Battery", vs="StarterBad"))
     assert "“the car starts” speaks against both, but more against StarterBad." in said
+
+
+def test_a_rival_that_later_findings_dismiss_is_not_given_as_the_explanation():
+    text = """variable A { fault }; variable Passing { fault }; variable Real { fault }
+    variable Sign; variable Shared; variable OfReal
+    prior A: 0.01; prior Passing: 0.01; prior Real: 0.0001
+    noisy-or Sign { A: 0.9; Passing: 0.9; Real: 0.9; leak: 0.001 }
+    noisy-or Shared { Passing: 0.9; Real: 0.9; leak: 0.001 }
+    noisy-or OfReal { Real: 0.9; leak: 0.00001 }"""
+    result = consult(abduce.loads(text), Sign="yes", Shared="yes", OfReal="yes").why("A")
+    assert [each.rival for each in result.account] == [None, "Real"]

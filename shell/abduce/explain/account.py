@@ -86,6 +86,10 @@ class Cause(NamedTuple):
     """
 
     @property
+    def positions(self) -> tuple[int, ...]:
+        return tuple(map(self.variable.states.index, self.states))
+
+    @property
     def takes_signs(self) -> bool:
         return self.left is not None and self.after > self.before
 
@@ -150,15 +154,19 @@ def account(
     if posteriors.versus:
         first = {name for each in groups if each.sides[0] == 0 for name in each.pulls}
     column.split_rest(first)
-    while column.join_retold() or column.fold_idle() or column.join_misleading():
+    while (
+        column.join_retold()
+        or column.join_passing()
+        or column.fold_idle()
+        or column.join_misleading()
+    ):
         pass
     steps = [column.step(at, kinds) for at in range(len(column.groups))]
     if causes := {at: each.cause for at, each in enumerate(steps) if each.cause}:
         with suppress(TooLarge):
             ends = posteriors.engine.beliefs(findings, [c.variable.name for c in causes.values()])
             for at, cause in causes.items():
-                states = tuple(map(cause.variable.states.index, cause.states))
-                final = chance(ends.array(cause.variable.name), states)
+                final = chance(ends.array(cause.variable.name), cause.positions)
                 steps[at] = replace(steps[at], cause=cause._replace(final=final))
     return tuple(steps)
 
@@ -299,9 +307,7 @@ class _Column:
                 i: way * posteriors.strength(group.names, names - group.names)
                 for i, names in without.items()
             }
-            partner = max(later, key=restored.__getitem__)
-            both = groups[partner].joined(group)._replace(way=0, about=None)
-            self._arrange([both if i == partner else g for i, g in enumerate(groups) if i != at])
+            self._join(group, max(later, key=restored.__getitem__))
             return True
         return False
 
@@ -326,6 +332,25 @@ class _Column:
                 self._arrange(groups)
                 return True
         return False
+
+    def join_passing(self) -> bool:
+        """A rival that later findings dismiss is no explanation: its row joins theirs."""
+        for at, group in enumerate(self.groups[:-1]):
+            cause = self._cause(at) if self._is_told(at) else None
+            if not (cause and cause.is_rival and cause.after > cause.before):
+                continue
+            name, later = cause.variable.name, self.above[at + 1 :]
+            self.posteriors.require(map(WhatIf, later), [*self.posteriors.subjects, name])
+            levels = [chance(self.posteriors.belief(name, each), cause.positions) for each in later]
+            if levels[-1] < (cause.before + cause.after) / 2:
+                self._join(group, at + 1 + largest(-np.diff(levels)))
+                return True
+        return False
+
+    def _join(self, group: Group, partner: int) -> None:
+        groups = [*self.groups]
+        groups[partner] = groups[partner].joined(group)._replace(way=0, about=None)
+        self._arrange([each for each in groups if each is not group])
 
     def _way(self, at: int) -> int:
         """The last row has one only if it is large, in itself or beside the other rows."""

@@ -166,7 +166,7 @@ class Teller(Rows):
         if has_risen:
             weak = "No cause stands out. " * (result.posterior < UNCOMMON)
             return f"{weak}The findings point most to {subject}, which {answer}"
-        none = "The findings point to no cause (the knowledge base marks no faults to rank)"
+        none = "The findings point to no particular cause"
         verb = "speak most against" if self._net() < 0 else "bear most on"
         return f"{none}. They {verb} {subject}, which {answer}"
 
@@ -271,7 +271,7 @@ class Teller(Rows):
             verb = agreeing("raise" if way > 0 else "lower", said)
         elif any(each.probability == 0 for each in rows):
             return f"{words.listing(said)} {agreeing('rule', said)} it out"
-        is_indirect = all(each.kind == "intercausal" for each in rows)
+        is_indirect = self.are_indirect(findings) or not (own or self.is_led(rows[0]))
         return f"{words.listing(said)} {'indirectly ' * is_indirect}{verb} it"
 
     def _dismissal(self, rows: Sequence[Step]) -> str:

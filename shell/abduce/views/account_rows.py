@@ -108,8 +108,10 @@ class Rows:
 
     def direct(self, step: Step) -> Sequence[Finding]:
         """Listed beside a sign, a finding about another cause would pass for one."""
-        kinds = self.result.kinds
-        return [each for each in step.reasons if kinds[each.name] != "intercausal"] or step.reasons
+        return [each for each in step.reasons if not self.are_indirect([each])] or step.reasons
+
+    def are_indirect(self, findings: Sequence[Finding]) -> bool:
+        return all(self.result.kinds[each.name] == "intercausal" for each in findings)
 
     def points(self, step: Step) -> float:
         return abs(step.probability - self.before(step))
@@ -165,8 +167,10 @@ class Rows:
             return self.lesser(step, verb, f"it {extent}")
         if step.is_rest and len(step.findings) > 2:
             return self.lesser(step, f"together {verb}", f"it{self.led_by(step)}")
-        if step.kind == "intercausal" and not step.via and not step.contrary:
+        if step.kind == "intercausal":
             return f"{self.listed(step.findings, 3)} indirectly {agreeing(verb, step.findings)} it"
+        if step.contrary and self.are_indirect(step.reasons):
+            return f"{self.listed(step.findings, 3)} {verb} it, but only in combination"
         said = self.names(step.reasons) + self._note(step)
         if contrary := step.findings[len(step.reasons) :]:
             said += f", outweighing {self.listed(contrary, 1)}"
@@ -178,10 +182,8 @@ class Rows:
         Below the first row that ratio would depend on the rows above, which is slow to read.
         """
         via = f"through {self.result.variables[step.via].shown}" if step.via else ""
-        if step.kind == "intercausal":
-            return f" ({via or 'through other causes'})"
-        if any(self.result.kinds[each.name] == "intercausal" for each in step.reasons):
-            return " (partly through other causes)"
+        if any(self.are_indirect([each]) for each in step.reasons):
+            return " (partly indirect)"
         is_plain = step.kind == "causal" or all(_is_evident(f, step.way) for f in step.reasons)
         if is_plain or step.contrary or self.most == 1:
             return ""
@@ -197,8 +199,11 @@ class Rows:
     def led_by(self, step: Step) -> str:
         if not step.findings[1:]:
             return ""
-        is_indirect = self.result.kinds[step.findings[0].name] == "intercausal"
-        return ", indirectly" if is_indirect else f", led by {mention(step.findings[0])}"
+        return f", led by {mention(step.findings[0])}" if self.is_led(step) else ", indirectly"
+
+    def is_led(self, step: Step) -> bool:
+        """Among many weak findings, only a cause or a sign is worth singling out."""
+        return self.result.kinds[step.findings[0].name] in ("causal", "diagnostic")
 
     def lesser(self, step: Step, verb: str, how: str) -> str:
         """The last row counts the findings that have no bearing too."""
@@ -230,7 +235,7 @@ class Rows:
         if others and others[0] not in findings:
             # They are no signs of this cause, so they are not listed as such.
             more = f"{len(others)} more findings" if others[1:] else mention(others[0])
-            also = f"; {more} {agreeing('count', others)} here too"
+            also = f" (this row includes {more})"
         signs, speaks = self._signs(step, cause), agreeing("speak", findings)
         is_seen = (
             not findings[1:] and findings[0].name == cause.variable.name and findings[0].is_hard
@@ -260,7 +265,7 @@ class Rows:
             verb = f"indirectly {speaks} {'for' if rose else 'against'}"
         figure = f"{rounded(cause.after)} likely"
         if abs(cause.final - cause.after) >= LARGE:
-            figure = f"{rounded(cause.after)} here, {rounded(cause.final)} in the end"
+            figure = f"{rounded(cause.final)} likely with all the findings"
         return f"{subject} {verb} {name} ({figure}), {role}{also}"
 
     def _signs(self, step: Step, cause: Cause) -> str:

@@ -59,7 +59,8 @@ class Comparison(Teller):
                 lower = self.sides[result.prior > 0.5]
                 moves = f"{lower} started lower, but the findings bring them level"
             elif not (self._net_of(0) and self._net_of(1)):
-                moves = "they started close, and the findings do little to part them"
+                shown = "roughly cancel out" if any(map(self.matters, self.steps)) else ""
+                moves = f"they started close, and the findings {shown or 'do little to part them'}"
             return f"{both} are about equally likely: {moves}."
         at = int(result.posterior < 0.5)
         return f"{figures[at]} is more likely than {figures[1 - at]}: {self._advantage(at)}."
