@@ -1,6 +1,7 @@
 """Sentences of the short account that its own numbers could contradict."""
 
 import abduce
+from tests import synthetic
 from tests.explain.worked import prose
 
 RIVALS = """
@@ -189,11 +190,8 @@ def test_what_lowers_both_sides_is_not_said_to_favour_one():
 
 
 def test_a_rival_that_later_findings_dismiss_is_not_given_as_the_explanation():
-    text = """variable A { fault }; variable Passing { fault }; variable Real { fault }
-    variable Sign; variable Shared; variable OfReal
-    prior A: 0.01; prior Passing: 0.01; prior Real: 0.0001
-    noisy-or Sign { A: 0.9; Passing: 0.9; Real: 0.9; leak: 0.001 }
-    noisy-or Shared { Passing: 0.9; Real: 0.9; leak: 0.001 }
-    noisy-or OfReal { Real: 0.9; leak: 0.00001 }"""
-    result = consult(abduce.loads(text), Sign="yes", Shared="yes", OfReal="yes").why("A")
-    assert [each.rival for each in result.account] == [None, "Real"]
+    case = abduce.Consultation(network := synthetic.qmr())
+    case.enter(synthetic.qmr_case(network, 106_000, present=6, absent=4).values())
+    # One finding by itself points to D584, until the others put it down to D267.
+    assert case.query("D584")["yes"] < 0.01 and case.query("D267")["yes"] > 0.99
+    assert [each.rival for each in case.why("D247").account if each.rival] == ["D267"]

@@ -41,7 +41,9 @@ def test_every_result_has_a_view_that_is_found_by_its_type():
         function = view.dispatch(kind)
         assert function is not view.dispatch(object), kind
         package = kind.__module__.split(".")[1]
-        assert function.__module__.rpartition(".")[2] in abduce.views._MODULES[package], kind
+        # A module need not be listed, but one that is must be listed for all its results.
+        name, listed = function.__module__.rpartition(".")[2], abduce.views._MODULES
+        assert name in listed[package] or all(name not in each for each in listed.values()), kind
 
 
 def test_printing_an_answer_loads_no_other_views():
