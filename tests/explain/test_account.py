@@ -70,6 +70,9 @@ def check(network, findings, result):
             assert [cause.before, cause.after] == pytest.approx(pair, abs=1e-11)
             figures += cause.before, cause.after, cause.final
             assert {*cause.clues} <= {*step.findings}
+            for clue in cause.clues:
+                led = chance(network, [*above, clue], cause.variable.name, cause.states)
+                assert (led - cause.before) * (cause.after - cause.before) > 0
             final = chance(network, findings.values(), cause.variable.name, cause.states)
             assert cause.final == pytest.approx(final)
             if cause.is_rival and cause.after > cause.before:

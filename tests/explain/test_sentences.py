@@ -195,3 +195,10 @@ def test_a_rival_that_later_findings_dismiss_is_not_given_as_the_explanation():
     # One finding by itself points to D584, until the others put it down to D267.
     assert case.query("D584")["yes"] < 0.01 and case.query("D267")["yes"] > 0.99
     assert [each.rival for each in case.why("D247").account if each.rival] == ["D267"]
+
+
+def test_among_levels_the_lead_is_the_one_that_rose_however_common():
+    text = """variable Air: zero, low, normal; variable Alarm; prior Air: 0.7, 0.2, 0.1
+    table Alarm given Air { zero: 0.9; low: 0.01; normal: 0.01 }"""
+    result = consult(abduce.loads(text), Alarm="yes").why()
+    assert (result.variable, result.state) == ("Air", "zero")

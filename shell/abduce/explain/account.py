@@ -51,6 +51,8 @@ from abduce.support.errors import TooLarge
 
 FEW_GROUPS, MOST_GROUPS = 2, 4
 """The lesser findings take up to three more rows."""
+MOST_CLUES = 8
+"""So many of a row's findings are each tried on the cause that it names."""
 LEAST_STEP = math.log(1.3)
 MINOR_STEP, MINOR_POINTS = math.log(2), 0.05
 """The lesser findings share one row only if it stays under either."""
@@ -70,7 +72,7 @@ class Cause(NamedTuple):
     """Its probability given the rows above, and given this row too."""
     is_upstream: bool
     clues: tuple[Finding, ...]
-    """The row's findings that are its own signs or causes, and pull the row's way."""
+    """The row's findings that are its own signs or causes, and each move it as the row does."""
     signs: tuple[Finding, ...] = ()
     """For a rival, the findings in the rows above that it could have caused."""
     is_rival: bool = False
@@ -456,7 +458,7 @@ class _Row:
         self.signs = {name for name in self.effects & self.above if self.pulls[name] > 0}
 
     def chief_cause(self, suspects: set[str]) -> Cause | None:
-        """The one that carries most of the step, and a rival before any other."""
+        """One that carries much of the step, and among those a rival before any other."""
         network, posteriors = self.network, self.posteriors
         effects = network.descendants([self.subject])
         suspects -= network.ancestors([self.subject]) | effects
@@ -471,7 +473,11 @@ class _Row:
         least = LEAST_SHARE if self.group.ranked[0] in effects else 0
         names = sorted(shares, key=lambda each: -shares[each])[:MOST_RIVALS]
         causes = filter(None, (self.cause(name) for name in names if shares[name] > least))
-        chief = max(causes, key=lambda each: each.is_rival, default=None)
+        chief = max(
+            causes,
+            key=lambda each: (shares[each.variable.name] >= LEAST_SHARE, each.is_rival),
+            default=None,
+        )
         if chief and shares[chief.variable.name] < LEAST_SHARE:
             return chief._replace(is_one_of_many=True) if chief.is_rival else None
         return chief
@@ -481,7 +487,11 @@ class _Row:
         effects = self.network.descendants([name])
         cases = NOTHING, self.above, self.below
         alone = {sign: frozenset([sign]) for sign in sorted(self.signs & effects)}
-        posteriors.require(map(WhatIf, [*cases, *alone.values()]), [self.subject, name])
+        own = (effects | self.network.ancestors([name])) & self.group.names
+        own_first = [each for each in self.group.ranked if each in own]
+        added = {each: self.above | {each} for each in own_first[:MOST_CLUES]}
+        questions = map(WhatIf, [*cases, *alone.values(), *added.values()])
+        posteriors.require(questions, [self.subject, name])
         prior, before, after = (posteriors.belief(name, names) for names in cases)
         states = abnormal(variable, prior, before, after)
         # A path to a sign is not enough: the cause must make that very state likelier.
@@ -491,21 +501,23 @@ class _Row:
             if chance(posteriors.belief(name, own), states) > chance(prior, states) * (1 + 1e-9)
         )
         step = side(posteriors.strength(self.group.names, self.above))
-        own = (effects | self.network.ancestors([name])) & self.group.names
+        whole, *parts = (
+            weight(divided(odds(posteriors.belief(name, names), states), odds(before, states)))
+            for names in (self.below, *added.values())
+        )
+        clues = {n: by for n, by in zip(added, parts, strict=True) if side(by) * whole > 0}
         cause = Cause(
             variable,
             tuple(variable.states[each] for each in states),
             chance(before, states),
             chance(after, states),
             is_upstream=self.group.section == SHARED_CAUSES,
-            clues=self._listed([each for each in own if self.pulls[each] * step > 0]),
+            clues=tuple(posteriors.findings[each] for each in ranked(clues)),
         )
         rise = cause.after - cause.before
         if not cause.is_upstream and signs and rise * step < 0:
             left = self._contest(signs, cause)
-            is_doubled = (
-                abs(weight(divided(odds(after, states), odds(before, states)))) >= MINOR_STEP
-            )
+            is_doubled = abs(whole) >= MINOR_STEP
             if abs(rise) >= MINOR_POINTS or (is_doubled and (left is not None or rise < 0)):
                 return cause._replace(signs=self._listed(signs), is_rival=True, left=left)
         return cause if abs(rise) >= MINOR_POINTS else None

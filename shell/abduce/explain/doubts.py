@@ -13,6 +13,7 @@ from abduce.explain.grouping import can_be_named, is_costly, is_suspect, marks_f
 from abduce.explain.hypothesis import NOTABLE, Posteriors, chance, divided, largest, odds, weight
 from abduce.explain.trails import is_fixed, label
 from abduce.inference.exact.engine import ExactEngine
+from abduce.model.arrays import Floats
 from abduce.model.findings import Finding, Findings, by_name, in_state, is_settled
 from abduce.model.network import Network
 from abduce.model.stages import taken_out
@@ -224,23 +225,26 @@ def _leading_cause(engine: ExactEngine, findings: Findings) -> tuple[str, tuple[
     ranks = {}
     for name in names:
         variable, prior, belief = network.variables[name], priors.array(name), beliefs.array(name)
-        [at] = abnormal(variable, prior, prior, belief)
-        move, is_root = (
-            weight(divided(odds(belief, at), odds(prior, at))),
-            not network.parents[name],
-        )
-        state = variable.states[at]
-        fine = [each for each in variable.states if each.casefold() in NOTHING_WRONG]
-        # A patient's sex is a root cause too, and a band of a lab value has effects.
-        is_wrong = (is_root and prior[at] < COMMON) or (bool(fine) and state not in fine)
-        # That low has become unlikely is no good news if zero has taken its place.
-        gainer = variable.states[largest(belief - prior)]
-        is_wrong &= gainer in (state, *fine) or len(variable.states) == 2
-        if is_wrong and prior[at] < 0.5 and abs(move) >= LEAST_STEP:
+        is_root = not network.parents[name]
+        if (at := _ailment(variable, is_root, prior, belief)) is None:
+            continue
+        if abs(move := weight(divided(odds(belief, at), odds(prior, at)))) >= LEAST_STEP:
             is_doubled, rise = move >= weight(POINTS_TO), round(belief[at] - prior[at], 9)
             standing = is_doubled, is_doubled and is_root, rise >= MINOR_POINTS
-            ranks[name, (state,)] = *standing, abs(rise)
+            ranks[name, (variable.states[at],)] = *standing, abs(rise)
     return max(ranks, key=ranks.__getitem__, default=None)
+
+
+def _ailment(variable: Variable, is_root: bool, prior: Floats, belief: Floats) -> int | None:
+    """The state that may pass for a fault, where the author marks none."""
+    fine = [at for at, each in enumerate(variable.states) if each.casefold() in NOTHING_WRONG]
+    [at], gainer = abnormal(variable, prior, prior, belief), largest(belief - prior)
+    if len(prior) > 2 and gainer not in (at, *fine):
+        # That low has fallen is no good news if zero has risen, however common zero is.
+        return gainer if fine else None
+    # A patient's sex is a root cause too, and a band of a lab value has effects.
+    is_wrong = (is_root and prior[at] < COMMON) or (fine and at not in fine)
+    return at if is_wrong and prior[at] < 0.5 else None
 
 
 def unexplained(posteriors: Posteriors, findings: Findings) -> tuple[Unexplained, ...]:

@@ -19,7 +19,7 @@ def percent(probability: float) -> str:
     if points > 99.9999:
         return ">99.9999%"
     distance = steady(min(points, 100 - points))
-    decimals = 1 if distance >= 0.1 else min(4, 1 - math.floor(math.log10(distance)))
+    decimals = 1 if distance >= 0.0995 else min(4, 1 - math.floor(math.log10(distance)))
     return f"{steady(points):.{decimals}f}%"
 
 

@@ -248,7 +248,8 @@ class Rows:
                 rival = f"{speaks} against other causes, such as {name}"
             return f"by elimination: {subject}" + f" {rival}{also}" * (not self.is_terse)
         if self.is_terse and cause.is_rival and not is_seen:
-            return f"{subject} {'indirectly ' * (not cause.clues)}{speaks} for {name} instead"
+            speaks = f"{'indirectly ' * (not cause.clues)}{speaks}"
+            return f"{subject} {speaks} for {name} instead{also}"
         if step.explains_away:
             role = f"which {self.explains(step)} {signs}"
         elif cause.is_rival:
