@@ -197,7 +197,7 @@ def test_the_rival_is_a_fault_and_not_the_variable_in_between():
             GRASS,
             "S",
             "G N=no",
-            "by elimination: N = no speaks against R = yes, another cause of G",
+            "by elimination: N = no speaks against R = yes (still 26.2% likely), another cause",
         ),
         (GRASS, "S", "G R", "R = yes explains away G"),
         (GRASS, "S", "G R=no", "R = no rules out another cause of G"),

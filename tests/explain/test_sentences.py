@@ -56,7 +56,7 @@ def test_a_fault_that_was_observed_is_neither_denied_nor_in_doubt():
 
 def test_a_sign_is_not_put_down_to_a_fault_that_is_ruled_out():
     said = prose(consult(abduce.loads(SIGNS), B="no", OfB="yes").why())
-    assert "Not explained by A: OfB = yes." in said
+    assert "Still unexplained: OfB = yes." in said
 
 
 def test_a_figure_that_stays_the_same_has_no_arrow():

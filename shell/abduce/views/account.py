@@ -318,7 +318,9 @@ class Teller(Rows):
         if more := [each for one in left[len(shown) :] for each in one.findings]:
             gaps.append(self.listed(more, 2))
         if gaps:
-            yield f"Not explained by {self.subject}: {'; '.join(gaps)}."
+            is_live = self.result.posterior >= UNCOMMON
+            lead = f"Not explained by {self.subject}" if is_live else "Still unexplained"
+            yield f"{lead}: {'; '.join(gaps)}."
 
     def _kinds(self) -> set[str]:
         """Those of the rows that matter."""

@@ -228,23 +228,26 @@ class Rows:
         seen = [each for each in cause.clues if each.name == cause.variable.name and each.is_hard]
         findings = (*seen,) or cause.clues or step.findings
         others = [each for each in step.findings if each not in findings]
-        if cause.is_rival and not rose and not seen:
+        # Findings that each pull the row's way speak against some rival, if not against this one.
+        if cause.is_rival and not (rose or seen or step.is_rest or step.contrary):
             findings = (*findings, *others)
         subject = self.listed(findings, 2 if others else 3)
         also = ""
         if others and others[0] not in findings:
             # They are no signs of this cause, so they are not listed as such.
             more = f"{len(others)} more findings" if others[1:] else mention(others[0])
-            also = f" (this row includes {more})"
+            also = f" (the figure also counts {more})"
         signs, speaks = self._signs(step, cause), agreeing("speak", findings)
         is_seen = (
             not findings[1:] and findings[0].name == cause.variable.name and findings[0].is_hard
         )
         if cause.is_rival and not rose:
+            if cause.final >= UNCOMMON:
+                name += f" (still {rounded(cause.final)} likely)"
             rival = f"{speaks} against {name}, another cause of {signs}"
             if is_seen:
                 rival = f"rules out another cause of {signs}"
-            elif cause.is_one_of_many or others:
+            elif cause.is_one_of_many or (others and not also):
                 rival = f"{speaks} against other causes, such as {name}"
             return f"by elimination: {subject}" + f" {rival}{also}" * (not self.is_terse)
         if self.is_terse and cause.is_rival and not is_seen:
