@@ -214,7 +214,9 @@ def path_jobs(folder):
     on_munin = [partial(estimate, munin, unlikely_findings(munin, 20, at)) for at in range(3)]
     grid, qmr = synthetic.grid(40), synthetic.qmr()
     corner = by_name([in_state(grid.variables["X39_39"], 0)])
-    tangle = oracle.random_network(1, 1500, gates=0, zeros=0, most_states=2)
+    tangle, looser = (
+        oracle.random_network(seed, 1500, gates=0, zeros=0, most_states=2) for seed in (1, 3)
+    )
     rng = np.random.default_rng
     jobs = {
         "sample, alarm": partial(seconds, sample, alarm, CASES),
@@ -225,6 +227,9 @@ def path_jobs(folder):
         "gibbs, QMR-sized": partial(sweeps, qmr, synthetic.qmr_case(qmr, 0, 10, 0)),
         "a corner of a grid": partial(estimate, grid, corner),
         "a tangle": partial(estimate, tangle, typical_findings(tangle, 500), "adaptive", 20_000),
+        "a loose tangle": partial(
+            estimate, looser, typical_findings(looser, 200), "adaptive", 20_000
+        ),
         "andes": on_andes,
         "andes, 500,000": partial(on_andes, 500_000),
         "munin1, case 0": partial(on_munin[0], "adaptive", 500_000),
@@ -298,7 +303,8 @@ def special_paths(folder):
         "Tables for what makes no chain": ("12 risk factors", proposals, "_LARGEST_STAND_IN", 2),
         "Several orders": ("munin1, case 1", proposals, "_ORDERS_TRIED_TIMES_VARIABLES", 0),
         "Stopping at a good order": ("andes", reduced, "_order", every_order),
-        "Giving up on an order": ("a tangle", proposals, "_HOPELESS", np.inf),
+        "Giving up on an order": ("a loose tangle", proposals, "_HOPELESS", np.inf),
+        "What giving up can cost": ("a tangle", proposals, "_HOPELESS", np.inf),
         "Whole buckets": ("andes", adaptive, "_CAPS", adaptive._CAPS[:3]),
         "Larger mini-buckets": ("munin1, case 1", adaptive, "_CAPS", adaptive._CAPS[:1]),
         "An end to them": ("a pedigree", adaptive, "_MOST_ENTRIES", np.inf),

@@ -205,8 +205,8 @@ def test_the_rival_is_a_fault_and_not_the_variable_in_between():
             GRASS,
             "G",
             "R",
-            "for it. 40.0% before any findings ↑ to 82.0% R = yes If R were no instead, it "
-            "would be 22.0%. Reasoning: causal.",
+            "for it. 40.0% before any findings ↑ to 82.0% R = yes Reasoning: causal. If R were "
+            "no instead, it would be 22.0%.",
         ),
         (ASIA, "bronc", "xray", "points to smoke = yes (68.8% likely), which makes bronc"),
         (GRASS.intervened({"R": "yes"}), "S", "G", "before any findings, with R = yes set"),

@@ -138,7 +138,7 @@ def test_a_rival_is_no_cause_of_a_sign_that_it_makes_rarer():
     table High given A, B { yes, yes: 0.5; yes, no: 0.9; no, yes: 0.01; no, no: 0.1 }
     noisy-or OfB { B: 0.99; leak: 0.001 }"""
     result = consult(abduce.loads(text), C="yes", High="yes", OfB="no").why("A")
-    assert "speaks against B, another cause of C = yes If" in prose(result)
+    assert "speaks against B, another cause of C = yes Reasoning" in prose(result)
 
 
 def test_a_finding_that_only_devalues_a_sign_is_not_called_one():

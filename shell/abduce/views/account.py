@@ -100,12 +100,11 @@ class Teller(Rows):
         return column(((row.sign, row.value, row.text) for row in rows), width)
 
     def closed(self, closing: list[str], width: int) -> list[Line]:
-        """The pattern of reasoning takes a line only if its name does not fit behind the last."""
+        """The pattern of reasoning opens the last paragraph, by name, if that saves a line."""
         reasoning = self.reasoning()
-        others = [each for each in closing if each != reasoning]
-        forms = [others if self.is_terse else closing]
-        if reasoning and closing[-1] != reasoning:
-            forms.append([*others[:-1], f"{others[-1]} Reasoning: {self._pattern()}."])
+        forms = [[each for each in closing if each != reasoning or not self.is_terse]]
+        if reasoning in closing[:-1]:
+            forms.append([*closing[:-2], f"Reasoning: {self._pattern()}. {closing[-1]}"])
         return min(
             ([x for each in form for x in paragraph(each, width)] for form in forms), key=len
         )

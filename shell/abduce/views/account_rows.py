@@ -236,7 +236,7 @@ class Rows:
         if others and others[0] not in findings:
             # They are no signs of this cause, so they are not listed as such.
             more = f"{len(others)} more findings" if others[1:] else mention(others[0])
-            also = f" (the figure also counts {more})"
+            also = f" (this step also counts {more})"
         signs, speaks = self._signs(step, cause), agreeing("speak", findings)
         is_seen = (
             not findings[1:] and findings[0].name == cause.variable.name and findings[0].is_hard
