@@ -1,5 +1,8 @@
 """Sentences of the short account that its own numbers could contradict."""
 
+import math
+from dataclasses import replace
+
 import abduce
 from tests import synthetic
 from tests.explain.worked import prose
@@ -116,6 +119,13 @@ def test_why_not_puts_a_rare_fault_down_to_its_rarity_and_not_to_a_weak_finding(
     case = consult(abduce.loads(text.replace("leak: 0.001", "leak: 0.05")), OfA="yes", Weak="no")
     said = prose(case.why("A", against=True))
     assert "it is unlikely to begin with (1.0%), and although OfA = yes speaks for it" in said
+
+
+def test_rounding_does_not_make_a_chance_of_one_in_four_unlikely():
+    case = consult(abduce.loads(SIGNS.replace("A: 0.01", "A: 0.25")), OfA="no")
+    result = replace(case.why("A", against=True), prior=math.nextafter(0.25, 0))
+    assert "down from 25.0%" in prose(result)
+    assert "unlikely to begin with" not in prose(result)
 
 
 def test_a_faint_finding_is_not_named_beside_a_strong_one():

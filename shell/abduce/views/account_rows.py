@@ -21,7 +21,8 @@ VISIBLE = 0.03
 """Nobody calls a step of so many points little difference."""
 LARGE = 0.1
 """A move of so many points must not go unmentioned."""
-UNCOMMON = 0.25
+UNCOMMON = 0.25 - 1e-9
+"""One of four even chances is not under this, however its sum was rounded."""
 MOST_TIMES = 1000
 
 
