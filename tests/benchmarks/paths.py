@@ -14,7 +14,7 @@ from abduce.inference.logic.building import _orders
 from abduce.model.findings import by_name, in_state, observed
 from abduce.support.errors import TooLarge
 from tests import synthetic
-from tests.benchmarks import diagnosis, repairs, troubleshooting
+from tests.benchmarks import diagnosis, explanations, repairs, troubleshooting
 from tests.benchmarks.decisions import KINDS, staged
 from tests.benchmarks.learning import with_gaps
 from tests.benchmarks.scale import cpu_seconds, every_column, fault_beliefs, opened, some_present
@@ -70,6 +70,13 @@ def commanding(network, command, findings=None):
         getattr(case, command)(*names)
 
     return run
+
+
+def explaining(network):
+    """`why` of a suspect, in ten fresh cases."""
+    cases = [diagnosis.ten_findings(network, seed) for seed in range(10)]
+    asked = [(each, explanations.suspects(network, each)[0]) for each in cases]
+    return lambda: [explanations.consultation(network, each).why(*of) for each, of in asked]
 
 
 def interviewing(network):
@@ -172,6 +179,8 @@ def jobs(folder):
         "one finding's belief, QMR": lambda: asking(qmr(), synthetic.qmr_case(qmr()), ["F7"]),
         "`conflict`, QMR": lambda: commanding(qmr(), "conflict", synthetic.qmr_case(qmr(), 4)),
         "`conflict`, hepar2": lambda: commanding(load("hepar2"), "conflict"),
+        "`why`, satellite": lambda: explaining(abduce.load("satellite")),
+        "`why`, water": lambda: explaining(load("water")),
         "`next`, satellite": lambda: commanding(abduce.load("satellite"), "next"),
         "`consult`, satellite": lambda: interviewing(abduce.load("satellite")),
         "10 repairs, satellite": lambda: partial(
@@ -192,6 +201,7 @@ def jobs(folder):
 
 STEPS, ONE = "exact.contraction.Contraction", "exact.single.SingleCase"
 PAIRS = "diagnosis.information._pairs"
+ROUNDS = "explain.grouping._Sorter._turncoats", Edit("each.section != CAUSES")
 PATHS = (
     ("One plan for a consultation", "consulting, alarm", "exact.single.SingleCase.whole", None),
     ("Fusing small tables", "consulting, alarm", "exact.ordering.FUSED_ENTRIES", 0),
@@ -352,6 +362,8 @@ PATHS = (
         PAIRS,
         Edit("is_turned = ", "is_turned = False and "),
     ),
+    ("One batch to sort the findings", "`why`, satellite", *ROUNDS),
+    ("One batch to sort the findings", "`why`, water", *ROUNDS),
     ("Supposing nothing impossible", "`consult`, satellite", PAIRS, Edit("> 0", ">= 0")),
     (
         "One plan, whatever is asked",
@@ -381,7 +393,8 @@ def main():
         if any(word in path for word in arguments.only):
             job, ours, others = makers[title](), [], []
             while len(ours) < 50 and sum(ours + others) < 1.5:
-                with without(name if name.startswith("diagnosis") else f"inference.{name}", off):
+                is_whole = name.startswith(("diagnosis", "explain"))
+                with without(name if is_whole else f"inference.{name}", off):
                     others.append(seconds_unless_refused(job))
                 ours.append(cpu_seconds(job)[0])
             ours, others = 1e3 * min(ours), 1e3 * min(others)

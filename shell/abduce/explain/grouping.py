@@ -98,6 +98,16 @@ def grouped(posteriors: Posteriors, kinds: Mapping[str, Kind]) -> list[Group]:
     return list(groups.values())
 
 
+class _Round(NamedTuple):
+    """Findings of one kind, each weighed given the `context`."""
+
+    section: int
+    names: Sequence[str]
+    context: Names
+    between: Sequence[str]
+    """The variables that they may come through."""
+
+
 class _Sorter:
     def __init__(self, posteriors: Posteriors, kinds: Mapping[str, Kind]) -> None:
         self.posteriors, self.network = posteriors, posteriors.network
@@ -109,14 +119,25 @@ class _Sorter:
         self.upstream = self.network.ancestors(posteriors.subjects)
 
     def singles(self) -> Iterator[tuple[str, Group]]:
-        network, posteriors, of_kind = self.network, self.posteriors, self.of_kind
-        target = posteriors.hypothesis.name
+        signs, shared = self.of_kind["diagnostic"], self.of_kind["common cause"]
+        for each in self._rounds(self._turncoats()):
+            for name, pull, shares, sides in self._pulls(each):
+                about = self._about(name, shares, each.section)
+                is_shared = about in self.upstream or (name in shared and not signs)
+                place = SHARED_CAUSES if is_shared else each.section
+                if side(pull):
+                    yield name, Group(place, 1 if pull > 0 else -1, {name: pull}, about, sides)
+                else:
+                    yield name, Group(REST, 0, {name: pull}, sides=sides)
+
+    def _rounds(self, turncoats: Names) -> list[_Round]:
+        network, of_kind = self.network, self.of_kind
+        target = self.posteriors.hypothesis.name
         causes, signs = frozenset(of_kind["causal"]), frozenset(of_kind["diagnostic"])
         children = network.ancestors(signs).intersection(network.children[target])
         shared = of_kind["common cause"]
         related = network.ancestors([target, *signs, *shared])
         others = related - network.descendants([target]) - causes
-        turncoats = self._turncoats(signs, causes, children - signs)
         direct = causes | signs - turncoats
         rounds: list[tuple[int, Collection[str], Names, Collection[str]]] = [
             (CAUSES, causes, NOTHING, ()),
@@ -124,40 +145,39 @@ class _Sorter:
             (RIVALS, shared, direct, others),
             (RIVALS, turncoats.union(of_kind["intercausal"]), direct.union(shared), others),
         ]
-        for section, names, context, candidates in rounds:
-            names, between = network.in_declared_order(names), self._nameable(candidates)
-            for name, pull, shares, sides in self._pulls(names, context, between, section):
-                about = self._about(name, shares, section)
-                is_shared = about in self.upstream or (name in shared and not signs)
-                place = SHARED_CAUSES if is_shared else section
-                if side(pull):
-                    yield name, Group(place, 1 if pull > 0 else -1, {name: pull}, about, sides)
-                else:
-                    yield name, Group(REST, 0, {name: pull}, sides=sides)
+        return [
+            _Round(section, network.in_declared_order(names), context, self._nameable(between))
+            for section, names, context, between in rounds
+            if names
+        ]
 
     def _nameable(self, names: Collection[str]) -> list[str]:
         if self.posteriors.versus or self.posteriors.hypothesis.variable.is_real:
             return []
         return self.network.in_declared_order(n for n in names if can_be_named(self.network, n))
 
-    def _turncoats(self, signs: Names, causes: Names, children: Collection[str]) -> Names:
+    def _turncoats(self) -> Names:
         """Weak signs that in the end do more the other way, by what they say of a rival."""
-        posteriors, everything = self.posteriors, self.posteriors.everything
-        if self.is_costly or len(signs) < 2:
+        if self.is_costly:
             return NOTHING
-        questions = [WhatIf(causes, holds) for holds in (None, True, False)] + [WhatIf(everything)]
-        questions += (
-            WhatIf(each ^ {name}) for each in (causes, everything) for name in sorted(signs)
-        )
-        # With the targets of the round of signs, this batch serves that too.
-        between = posteriors.engine.logic.at_hand(posteriors.findings, self._nameable(children))
-        posteriors.require(questions, [*posteriors.subjects, *between])
+        posteriors, everything = self.posteriors, self.posteriors.everything
+        causes, signs = frozenset(self.of_kind["causal"]), self.of_kind["diagnostic"]
+        questions = [WhatIf(causes), WhatIf(everything)]
+        questions += (WhatIf(each ^ {name}) for each in (causes, everything) for name in signs)
+        # A batch takes longer to plan than to run, so this one serves the likely rounds too.
+        # That of the causes stays apart: while they are in every case, the plan is far smaller.
+        targets = [*posteriors.subjects]
+        likely = (each for each in self._rounds(NOTHING) if each.section != CAUSES)
+        for own, between in map(self._questions, likely):
+            questions += own
+            targets += between
+        posteriors.require(questions, [*dict.fromkeys(targets)])
 
         def turns(own: Names) -> bool:
             first, last = (posteriors.strength(own, each) for each in (causes, everything - own))
             return side(last) * first < 0 and abs(last) > abs(first)
 
-        return frozenset(name for name in signs if turns(frozenset([name])))
+        return frozenset(name for name in signs if len(signs) > 1 and turns(frozenset([name])))
 
     def _about(self, name: str, shares: Mapping[str, float], section: int) -> str | None:
         """A cause that it shares with the hypothesis, before a fault, before anything else."""
@@ -174,23 +194,27 @@ class _Sorter:
             return max(above.intersection(named), key=lambda n: (shares[n], n), default=None)
         return max(named, key=rank, default=None)
 
-    def _pulls(
-        self, names: Sequence[str], context: Names, between: Sequence[str], section: int
-    ) -> Iterator[tuple[str, float, dict[str, float], tuple[int, ...]]]:
-        """Each finding's strength, the share that each variable carries, and whose it is."""
-        posteriors, subjects = self.posteriors, self.posteriors.subjects
-        if not names:
-            return
-        if self.is_costly and section == RIVALS:
-            yield from ((*each, (0,)) for each in self._estimated(names, context, between))
-            return
-        between = posteriors.engine.logic.at_hand(posteriors.findings, between)
-        contexts = [NOTHING if self.is_costly else context]
-        if section == RIVALS:  # A rival's own rival shows only once all else is known.
-            contexts.append(posteriors.everything)
+    def _contexts(self, own: _Round) -> list[Names]:
+        first = NOTHING if self.is_costly else own.context
+        # A rival's own rival shows only once all else is known.
+        return [first, self.posteriors.everything] if own.section == RIVALS else [first]
+
+    def _questions(self, own: _Round) -> tuple[list[WhatIf], Sequence[str]]:
+        """What a round asks, and of which variables beside the subjects."""
+        posteriors, contexts = self.posteriors, self._contexts(own)
+        between = posteriors.engine.logic.at_hand(posteriors.findings, own.between)
         supposed = (None, True, False) if between else (None,)
         questions = [WhatIf(each, holds) for each in contexts for holds in supposed]
-        questions += (WhatIf(each ^ {name}) for each in contexts for name in names)
+        questions += (WhatIf(each ^ {name}) for each in contexts for name in own.names)
+        return questions, between
+
+    def _pulls(self, own: _Round) -> Iterator[tuple[str, float, dict[str, float], tuple[int, ...]]]:
+        """Each finding's strength, the share that each variable carries, and whose it is."""
+        posteriors, subjects, names = self.posteriors, self.posteriors.subjects, own.names
+        if self.is_costly and own.section == RIVALS:
+            yield from ((*each, (0,)) for each in self._estimated(names, own.context, own.between))
+            return
+        contexts, (questions, between) = self._contexts(own), self._questions(own)
         for batch in [[each] for each in questions] if self.is_costly else [questions]:
             posteriors.require(batch, [*subjects, *between])
         for name in names:
